@@ -1,0 +1,73 @@
+# shellcheck shell=sh
+# Installing and building, for the scripts that source this after setting `root` to the checkout.
+# Nothing here reads stdin, writes to stdout or changes the working directory.
+
+build=${LUAPOOL_BUILD_DIR:-${root:?}/build}
+
+say() {
+    echo "luapool: $*" >&2
+}
+
+as_root() {
+    if [ "$(id -u)" = 0 ]; then "$@"; else sudo "$@"; fi
+}
+
+# install_packages LIST...: installs what is missing of the Debian packages that these files name.
+# Where it cannot, it names them and goes on, since they may be there by other means.
+install_packages() {
+    if ! command -v apt-get >/dev/null; then
+        say "this needs your system's equivalents of these Debian packages: $(cat "$@" | xargs)"
+        return
+    fi
+    # shellcheck disable=SC2016
+    installed=$(dpkg-query -W -f '${db:Status-Status} ${Package}\n' | sed -n 's/^installed //p')
+    missing=$(sort -u "$@" | grep -vxF "$installed" | xargs)
+    [ -n "$missing" ] || return 0
+
+    say "installing $missing"
+    # shellcheck disable=SC2086
+    {
+        as_root apt-get update -qq || true # one unreachable source need not stop the install
+        as_root env DEBIAN_FRONTEND=noninteractive apt-get install -qq --no-install-recommends --no-remove \
+            -o DPkg::Lock::Timeout=120 $missing
+    } </dev/null >&2 || say "could not install them; as root, run: apt-get install $missing"
+}
+
+# Many have Node.js from outside their system's packages, so the command is what counts.
+install_node() {
+    command -v npm >/dev/null || install_packages "$root/scripts/node.packages"
+}
+
+# quietly COMMAND...: shows the command's output only if it fails.
+quietly() {
+    output=$("$@" </dev/null 2>&1) && return
+    printf '%s\n' "$output" >&2
+    return 1
+}
+
+# build_in DIR [CMAKE OPTION...]. The lock lets both ends of a pipeline start in a fresh checkout.
+build_in() {
+    directory=$1
+    shift
+    say "building in $directory"
+    mkdir -p "$directory"
+    quietly flock "$directory" cmake -S "$root" -B "$directory" "$@" &&
+        quietly flock "$directory" cmake --build "$directory" -j "$(nproc)"
+}
+
+# Builds in Release, unless the sources are as they were at the last such build.
+build_if_changed() {
+    stamp=$build/release.stamp
+    if [ -x "$build/bin/luapool" ] && [ -e "$stamp" ] &&
+        [ -z "$(find "$root/CMakeLists.txt" "$root/engine" "$root/lua" -newer "$stamp" -print -quit)" ]; then
+        return
+    fi
+    install_packages "$root/scripts/build.packages"
+    mkdir -p "$build"
+    started=$(mktemp "$stamp.XXXXXX") # an edit during the build counts as a change
+    if ! build_in "$build" -DCMAKE_BUILD_TYPE=Release; then
+        rm "$started"
+        return 1
+    fi
+    mv "$started" "$stamp"
+}

@@ -1,0 +1,10 @@
+#!/bin/sh
+# Runs the tests, after installing and building whatever that takes. Arguments go to ctest.
+set -eu
+root=$(dirname "$(dirname "$(realpath "$0")")")
+. "$root/scripts/setup.sh"
+
+install_packages "$root/scripts/build.packages" "$root/scripts/test.packages"
+build_in "$build" -DCMAKE_BUILD_TYPE=Release
+PATH=$PATH:/usr/sbin # where nginx is, and not on an ordinary user's path
+exec ctest --test-dir "$build" --output-on-failure --no-tests=error -j "$(nproc)" "$@"

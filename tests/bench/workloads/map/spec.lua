@@ -1,0 +1,32 @@
+return {
+    title = "items that never wait, limit 100",
+    size = 2000000,
+    expect = function(size)
+        return size * (size + 1)
+    end,
+    programs = {
+        { name = "luapool, range", luapool = "range.lua" },
+        { name = "Lua loop", lua = "loop.lua" },
+        { name = "luapool, table", luapool = "table.lua" },
+        { name = "Lua loop, table", lua = "table_loop.lua" },
+        { name = "p-map", node = "p-map.mjs" },
+        { name = "bluebird", node = "bluebird.mjs", args = { "async" } },
+        { name = "bluebird, sync", node = "bluebird.mjs", args = { "sync" } },
+        { name = "cqueues", lua = "with_cqueues.lua" },
+        { name = "Go channel", go = "channel.go" },
+        { name = "Go atomic", go = "atomic.go" },
+    },
+    targets = {
+        { "luapool, range", "Lua loop", at_most = 1.1 },
+        { "luapool, table", "Lua loop, table", at_most = 1.25 },
+        -- The Node programs map an array; the others count.
+        { "luapool, table", "p-map", speedup = true, at_least = 7 },
+        { "luapool, table", "bluebird", speedup = true, at_least = 1 },
+        { "luapool, range", "cqueues", speedup = true, at_least = 1 },
+        { "luapool, range", "Go channel", speedup = true, at_least = 1 },
+        -- For comparison: a function that could not wait if it had to, and compiled code with no queue.
+        { "luapool, table", "bluebird, sync", speedup = true },
+        { "luapool, range", "Go atomic", speedup = true },
+        { "Lua loop", "Go atomic", speedup = true },
+    },
+}

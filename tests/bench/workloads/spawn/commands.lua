@@ -1,0 +1,18 @@
+local pool = require "pool"
+
+local size, megabytes = math.tointeger(arg[1]), math.tointeger(arg[2])
+
+local heap = {}
+while collectgarbage "count" * 1024 < megabytes * 1e6 do
+    heap[#heap + 1] = { text = ("x"):rep(1000) }
+end
+
+local started, silent = pool.now(), 0
+pool.each(pool.range(size), function()
+    local result = pool.exec { "/bin/true" }
+    if result.stdout == "" and result.stderr == "" then
+        silent = silent + 1
+    end
+end, 4)
+print("@spawning " .. pool.now() - started) -- leaves out building and freeing the heap
+print(silent)

@@ -43,7 +43,8 @@ local function run_once(entry, spec, context, measure)
     if before then
         before(context, entry.size)
     end
-    local launcher = { "env" }
+    -- Extra certificates would add a quarter of a second to each start of Node.
+    local launcher = { "env", "-u", "NODE_EXTRA_CA_CERTS" }
     for name, value in pairs(context.env) do
         launcher[#launcher + 1] = name .. "=" .. value
     end

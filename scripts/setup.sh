@@ -45,12 +45,18 @@ quietly() {
     return 1
 }
 
+writable() {
+    mkdir -p "$1" 2>/dev/null && [ -w "$1" ] && return
+    say "cannot write to $1; set LUAPOOL_BUILD_DIR to another folder to build in"
+    exit 1
+}
+
 # build_in DIR [CMAKE OPTION...]. The lock lets both ends of a pipeline start in a fresh checkout.
 build_in() {
     directory=$1
     shift
     say "building in $directory"
-    mkdir -p "$directory"
+    writable "$directory"
     quietly flock "$directory" cmake -S "$root" -B "$directory" "$@" &&
         quietly flock "$directory" cmake --build "$directory" -j "$(nproc)"
 }
@@ -63,7 +69,7 @@ build_if_changed() {
         return
     fi
     install_packages "$root/scripts/build.packages"
-    mkdir -p "$build"
+    writable "$build"
     started=$(mktemp "$stamp.XXXXXX") # an edit during the build counts as a change
     if ! build_in "$build" -DCMAKE_BUILD_TYPE=Release; then
         rm "$started"

@@ -1,0 +1,39 @@
+cmake_minimum_required(VERSION 3.18)
+
+file(STRINGS engine/include/luapool.h version REGEX "^#define LUAPOOL_VERSION ")
+string(REGEX MATCH "[0-9]+\\.[0-9]+\\.[0-9]+" version "${version}")
+project(luapool VERSION ${version} DESCRIPTION "Bounded concurrency for Lua" LANGUAGES C)
+
+string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" LUAPOOL_IS_TOP_LEVEL)
+option(LUAPOOL_TESTS "Build the tests" ${LUAPOOL_IS_TOP_LEVEL})
+option(LUAPOOL_WERROR "Treat warnings as errors" OFF)
+set(LUAPOOL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+
+if(LUAPOOL_IS_TOP_LEVEL)
+    set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+    if(NOT CMAKE_BUILD_TYPE)
+        set(CMAKE_BUILD_TYPE Release CACHE STRING "Build type" FORCE)
+    endif()
+endif()
+
+# These settings reach this folder and those below it, never a project that includes this one.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_EXTENSIONS ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+add_compile_definitions(_GNU_SOURCE)
+add_compile_options(-Wall -Wextra -fno-plt $<$<BOOL:${LUAPOOL_WERROR}>:-Werror>)
+if(LUAPOOL_SANITIZE)
+    add_compile_options(-fsanitize=${LUAPOOL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
+    add_link_options(-fsanitize=${LUAPOOL_SANITIZE})
+endif()
+
+find_package(PkgConfig REQUIRED)
+pkg_search_module(LUAPOOL_LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
+pkg_check_modules(LUAPOOL_UV REQUIRED IMPORTED_TARGET libuv>=1.44.2)
+
+add_subdirectory(engine)
+if(LUAPOOL_TESTS)
+    enable_testing()
+    add_subdirectory(tests)
+endif()

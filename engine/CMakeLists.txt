@@ -1,0 +1,47 @@
+# The build tree has the layout of an installation, so the command finds its modules the same way.
+set(module_folder lib/lua/5.4)
+
+# The built-in Lua code, as a header of bytecode.
+set(lua_root ${PROJECT_SOURCE_DIR}/lua)
+file(GLOB_RECURSE lua_files RELATIVE ${lua_root} CONFIGURE_DEPENDS ${lua_root}/pool/*.lua)
+list(TRANSFORM lua_files PREPEND ${lua_root}/ OUTPUT_VARIABLE lua_paths)
+add_executable(luapool_embed module/embed.c)
+target_link_libraries(luapool_embed PRIVATE PkgConfig::LUAPOOL_LUA)
+add_custom_command(
+    OUTPUT chunks.h
+    COMMAND luapool_embed chunks.h ${lua_root} ${lua_files}
+    DEPENDS luapool_embed ${lua_paths}
+    VERBATIM)
+
+# What the command, the module and the libraries share. It sees Lua's headers but does not link Lua:
+# a module must use the copy that its interpreter has.
+file(GLOB engine_sources CONFIGURE_DEPENDS core/*.c io/*.c threads/*.c)
+add_library(luapool_engine OBJECT ${engine_sources} module/module.c chunks.h)
+target_include_directories(luapool_engine PUBLIC . include PRIVATE ${CMAKE_CURRENT_BINARY_DIR})
+target_include_directories(luapool_engine SYSTEM PUBLIC ${LUAPOOL_LUA_INCLUDE_DIRS})
+target_link_libraries(luapool_engine PUBLIC PkgConfig::LUAPOOL_UV)
+
+# A Lua module at `path` below the module folder. It is never unloaded, since a thread may outlive
+# the state that loaded it.
+function(luapool_make_module target path)
+    get_filename_component(name ${path} NAME)
+    get_filename_component(folder ${module_folder}/${path} DIRECTORY)
+    set_target_properties(${target} PROPERTIES
+        PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete)
+    install(TARGETS ${target} LIBRARY DESTINATION ${folder})
+endfunction()
+
+add_library(luapool_module MODULE)
+target_link_libraries(luapool_module PRIVATE luapool_engine)
+luapool_make_module(luapool_module pool)
+
+file(GLOB command_sources CONFIGURE_DEPENDS cli/*.c)
+add_executable(luapool_command ${command_sources})
+target_compile_definitions(luapool_command PRIVATE LP_MODULES_FROM_COMMAND="../${module_folder}")
+target_link_libraries(luapool_command PRIVATE luapool_engine PkgConfig::LUAPOOL_LUA)
+set_target_properties(luapool_command PROPERTIES
+    OUTPUT_NAME luapool RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+install(TARGETS luapool_command RUNTIME DESTINATION bin)
+
+add_subdirectory(ext)

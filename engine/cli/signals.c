@@ -1,0 +1,109 @@
+/* Signals and os.exit: the ways out of the command that must leave no child behind. */
+#include "cli.h"
+
+#include <errno.h>
+#include <poll.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* One bit for each possible pid: any thread can update it, and a signal handler can read it. Pages
+ * that no child has touched cost nothing. */
+enum { PID_LIMIT = 1 << 22, WORD_BITS = 64, TERM_MS = 2000, PAUSE_MS = 5 };
+static _Atomic uint64_t children[PID_LIMIT / WORD_BITS];
+static atomic_int child_count;
+
+static _Atomic(lp_engine *) the_engine;
+static atomic_int received;
+
+static void note_child(int pid, bool alive) {
+    uint64_t bit = UINT64_C(1) << (pid % WORD_BITS);
+    if (alive)
+        children[pid / WORD_BITS] |= bit;
+    else
+        children[pid / WORD_BITS] &= ~bit;
+    child_count += alive ? 1 : -1;
+}
+
+/* Whether any child was there to be signalled. One that shares our terminal leads no group. */
+static bool signal_children(int number) {
+    bool found = false;
+    for (int word = 0; child_count > 0 && word < PID_LIMIT / WORD_BITS; word++) {
+        for (uint64_t bits = children[word]; bits; bits &= bits - 1) {
+            pid_t pid = word * WORD_BITS + __builtin_ctzll(bits);
+            bool running = waitpid(pid, NULL, WNOHANG) == 0;
+            found |= kill(-pid, number) == 0 || (running && kill(pid, number) == 0);
+        }
+    }
+    return found;
+}
+
+static void cancel_script(lp_engine *engine) {
+    lp_scope_cancel(engine, &engine->outside.base, LP_INTERRUPTED);
+}
+
+static bool stdout_is_broken(void) {
+    struct pollfd out = {.fd = STDOUT_FILENO};
+    return poll(&out, 1, 0) == 1 && (out.revents & (POLLERR | POLLHUP));
+}
+
+static void on_signal(int number) {
+    int saved = errno, none = 0;
+    lp_engine *engine = the_engine;
+    if (number == SIGPIPE && !stdout_is_broken()) {
+        /* some other pipe, whose writer gets EPIPE */
+    } else if (atomic_compare_exchange_strong(&received, &none, number)) {
+        if (engine)
+            lp_engine_poke(engine);
+    } else if (number == SIGINT || number == SIGTERM) {
+        signal_children(SIGKILL);
+        _exit(128 + number);
+    }
+    errno = saved;
+}
+
+/* os.exit; upvalue 1 is the original. */
+static int exit_tidily(lua_State *L) {
+    if (!lua_isboolean(L, 1))
+        (void)luaL_optinteger(L, 1, 0);
+    if (signal_children(SIGTERM)) {
+        for (int waited = 0; waited < TERM_MS && signal_children(0); waited += PAUSE_MS)
+            poll(NULL, 0, PAUSE_MS);
+        signal_children(SIGKILL);
+    }
+    lp_signals_detach();
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_insert(L, 1);
+    lua_call(L, lua_gettop(L) - 1, 0);
+    return 0;
+}
+
+void lp_signals_install(lua_State *L, lp_engine *engine) {
+    lua_getglobal(L, "os");
+    lua_getfield(L, -1, "exit");
+    lua_pushcclosure(L, exit_tidily, 1);
+    lua_setfield(L, -2, "exit");
+    lua_pop(L, 1);
+
+    lp_interrupts_enable(L, engine, SIGRTMAX - 3);
+    engine->on_child = note_child;
+    engine->on_poke = cancel_script;
+    the_engine = engine;
+
+    /* Without SA_RESTART, so that a blocking io.read ends too. */
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    struct sigaction action = {.sa_handler = on_signal}, before;
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        sigaction(numbers[i], &action, &before);
+        if (numbers[i] == SIGHUP && before.sa_handler == SIG_IGN) /* nohup */
+            sigaction(SIGHUP, &before, NULL);
+    }
+    (void)signal(SIGCHLD, SIG_DFL); /* if it came ignored, exit statuses would be lost */
+}
+
+void lp_signals_detach(void) {
+    the_engine = NULL;
+}
+
+int lp_signals_received(void) {
+    return received;
+}

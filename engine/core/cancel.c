@@ -1,0 +1,70 @@
+/* Delivers cancellation to a fiber, and aborts one that will not heed it.
+ *
+ * An abort is the same error, plus a return hook that raises it again whenever a pcall catches it.
+ * So the stack unwinds in the usual way, closers included, up to the scope that was cancelled. */
+#include "engine.h"
+
+enum { STRIKE_LIMIT = 1000, GRACE_MS = 5000, DEADLOCK_ENTRIES = 20 };
+
+static void count_strike(lua_State *L, lp_fiber *fiber) {
+    lp_defiance *defiance = &fiber->defiance;
+    uint32_t now_ms = lp_clock_real_ms();
+    if (defiance->strikes == 0)
+        defiance->since_ms = now_ms;
+    if (defiance->strikes >= STRIKE_LIMIT || now_ms - defiance->since_ms >= GRACE_MS) {
+        fiber->aborting = true;
+        lp_hook_reset(fiber->thread, fiber);
+        lp_hook_reset(L, fiber);
+    } else {
+        defiance->strikes++;
+    }
+}
+
+void lp_fiber_forgive(lp_fiber *fiber) {
+    fiber->defiance.strikes = 0;
+    if (fiber->aborting) {
+        fiber->aborting = false;
+        lp_hook_reset(fiber->thread, fiber);
+    }
+}
+
+int lp_raise_cancelled(lua_State *L, lp_engine *engine) {
+    static const char *const messages[] = {
+        [LP_LIVE] = "cancelled",
+        [LP_CANCELLED] = "cancelled",
+        [LP_TIMED_OUT] = "cancelled by a timeout",
+        [LP_INTERRUPTED] = "interrupted",
+    };
+    lp_fiber *fiber = engine->current;
+    uint8_t reason = fiber->scope->reason;
+    if (engine->guest && !engine->closing && fiber->scope == &engine->outside.base)
+        fiber->scope->reason = LP_LIVE; /* in stock Lua, Ctrl-C is one error, which a prompt survives */
+    else if (reason)
+        count_strike(L, fiber);
+    return lp_raise(L, "cancelled", "%s%s", messages[reason],
+                    fiber->aborting ? ", and aborted for going on regardless" : "");
+}
+
+int lp_raise_pending(lua_State *L, lp_engine *engine, lp_fiber *fiber) {
+    uint8_t raise = fiber->raise;
+    fiber->raise = LP_RAISE_NOTHING;
+    switch (raise) {
+    case LP_RAISE_DEADLOCK:
+        lp_dump_push(L, engine, DEADLOCK_ENTRIES, fiber);
+        return lp_raise(L, "deadlock", "deadlock: nothing can end these waits:\n%s", lua_tostring(L, -1));
+    case LP_RAISE_BARE_YIELD:
+        return lp_raise(L, "usage",
+                        "a task cannot call coroutine.yield; use pool.sleep(0) to give up a turn, or "
+                        "pool.wrap for a generator");
+    case LP_RAISE_RESUMED:
+        return lp_raise(L, "usage", "other code resumed this task's coroutine; use a channel to wake a task");
+    default:
+        return lp_raise_cancelled(L, engine);
+    }
+}
+
+/* coroutine.yield has no continuation to raise from, but it does trigger a return hook. */
+void lp_fiber_throw(lp_fiber *fiber, uint8_t raise) {
+    fiber->raise = raise;
+    lua_sethook(fiber->thread, lp_hook, LUA_MASKRET, 0);
+}

@@ -1,0 +1,139 @@
+/* The driver: runs ready fibers in turn, polls now and then, and sleeps when there is nothing to do.
+ *
+ * It is never re-entered, and it allocates nothing from Lua, so it cannot raise. */
+#include "engine.h"
+
+#include <poll.h>
+
+/* How long fibers run between two looks at the loop. */
+#define SLICE LP_MILLISECOND
+/* Turns or items between two readings of the clock, at most, and how quick they must be to earn it. */
+#define QUICK (50 * LP_MILLISECOND / 1000)
+enum { MAX_STRIDE = 32, VIRTUAL_STRIDE = 256 };
+/* A Ctrl-C that lands just before a guest goes to sleep is noticed after this long. */
+#define GUEST_SLEEP (200 * LP_MILLISECOND)
+
+static lp_time least(lp_time a, lp_time b) {
+    return a < b ? a : b;
+}
+
+bool lp_slice_check(lp_engine *engine) {
+    lp_slice *slice = &engine->slice;
+    if (engine->clock.virtual) {
+        slice->countdown = VIRTUAL_STRIDE; /* by count alone, so that a simulation is repeatable */
+        return slice->over = true;
+    }
+    lp_time now = lp_clock_real();
+    bool quick = now - slice->checked_at < QUICK;
+    slice->countdown = slice->stride = quick ? (int)least(slice->stride * 2 + 1, MAX_STRIDE) : 1;
+    slice->checked_at = now;
+    bool timer_due = engine->timers && engine->timers->when <= now + engine->clock.skew;
+    return slice->over = timer_due || now - slice->polled_at >= SLICE;
+}
+
+/* The stock interpreter answers Ctrl-C by setting this very hook on its main coroutine. Looking for
+ * it needs no signal handler of ours. */
+static void notice_stock_interrupt(lp_engine *engine) {
+    const int mask = LUA_MASKCALL | LUA_MASKRET | LUA_MASKCOUNT;
+    lua_State *L = engine->main_thread;
+    if ((lua_gethookmask(L) & mask) == mask && lua_gethookcount(L) == 1) {
+        lua_sethook(L, NULL, 0, 0);
+        lp_scope_cancel(engine, &engine->outside.base, LP_INTERRUPTED);
+    }
+}
+
+static void poll_now(lp_engine *engine) {
+    if (!engine->hosted)
+        uv_run(engine->loop, UV_RUN_NOWAIT);
+    if (engine->guest)
+        notice_stock_interrupt(engine);
+    engine->slice.over = false;
+    engine->slice.polled_at = lp_clock_real();
+    lp_timers_fire(engine, lp_clock_now(engine));
+}
+
+/* Nothing is ready. Deals with the cases in which waiting would not help; false if it would. */
+static bool skip_ahead(lp_engine *engine) {
+    if (engine->pending > 0)
+        return false;
+    if (!engine->timers) {
+        if (engine->awaited > 0 || engine->outside.state == LP_PARKED)
+            lp_deadlock_break(engine);
+        return !lp_list_empty(&engine->ready);
+    }
+    if (!engine->clock.virtual)
+        return false;
+    if (engine->clock.virtual_now < engine->timers->when)
+        engine->clock.virtual_now = engine->timers->when;
+    lp_timers_fire(engine, engine->clock.virtual_now);
+    return true;
+}
+
+lp_time lp_driver_patience(lp_engine *engine) {
+    if (!lp_list_empty(&engine->ready))
+        return 0;
+    lp_time patience = engine->timers ? engine->timers->when - lp_clock_now(engine) : LP_FOREVER;
+    int loop_ms = engine->hosted ? -1 : uv_backend_timeout(engine->loop);
+    if (loop_ms >= 0)
+        patience = least(patience, loop_ms * LP_MILLISECOND);
+    return patience > 0 ? patience : 0;
+}
+
+/* ppoll rather than uv_run, for timers finer than a millisecond and to see signals. */
+static void sleep_until_event(lp_engine *engine) {
+    lp_time patience = lp_driver_patience(engine);
+    lp_time timeout = engine->guest ? least(patience, GUEST_SLEEP) : patience;
+    lp_time started = engine->clock.virtual ? lp_clock_real() : 0;
+    if (timeout > 0) {
+        struct pollfd backend = {.fd = uv_backend_fd(engine->loop), .events = POLLIN};
+        ppoll(&backend, 1, &(struct timespec){timeout / LP_SECOND, timeout % LP_SECOND}, NULL);
+    }
+    if (engine->clock.virtual)
+        engine->clock.virtual_now += least(lp_clock_real() - started, patience);
+    poll_now(engine);
+}
+
+static lp_fiber *pop_ready(lp_engine *engine) {
+    lp_fiber *fiber = LP_CONTAINER(engine->ready.next, lp_fiber, link);
+    lp_link_remove(&fiber->link);
+    return fiber;
+}
+
+void lp_driver_run(lp_engine *engine) {
+    engine->driving = true;
+    engine->watchdog.running = NULL;
+    for (;;) {
+        if (engine->slice.over || lp_slice_over(engine))
+            poll_now(engine);
+        if (lp_list_empty(&engine->ready)) {
+            if (!skip_ahead(engine))
+                sleep_until_event(engine);
+            continue;
+        }
+        lp_fiber *fiber = pop_ready(engine);
+        if (fiber == &engine->outside)
+            break;
+        lp_fiber_run(engine, fiber);
+    }
+    engine->outside.state = LP_RUNNING;
+    engine->driving = false;
+}
+
+bool lp_driver_step(lp_engine *engine, lp_time budget) {
+    if (engine->driving)
+        return false;
+    engine->driving = true;
+    poll_now(engine);
+    lp_time end = engine->slice.polled_at + budget;
+    while (!lp_list_empty(&engine->ready) || skip_ahead(engine)) {
+        if (!lp_list_empty(&engine->ready))
+            lp_fiber_run(engine, pop_ready(engine));
+        if (engine->slice.over || lp_slice_over(engine)) {
+            poll_now(engine);
+            if (engine->slice.polled_at + SLICE > end)
+                break;
+        }
+    }
+    engine->driving = false;
+    return true;
+}

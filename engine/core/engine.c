@@ -1,0 +1,198 @@
+/* An engine's birth and death.
+ *
+ * Lua holds the engine through a box, whose finalizer closes it. The engine itself lives on until
+ * the last libuv callback that needs it has run, which on a host's loop is after lua_close. */
+#include "engine.h"
+
+#include <stdlib.h>
+
+#define BOX "luapool.engine"
+
+void lp_engine_push_box(lua_State *L) {
+    lua_getfield(L, LUA_REGISTRYINDEX, BOX);
+}
+
+lp_engine *lp_engine_find(lua_State *L) {
+    lp_engine_push_box(L);
+    lp_engine **box = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    return box ? *box : NULL;
+}
+
+void lp_engine_setfuncs(lua_State *L, const luaL_Reg *functions) {
+    lp_engine_push_box(L);
+    luaL_setfuncs(L, functions, 1);
+}
+
+void lp_class_push(lua_State *L, const luaL_Reg *methods) {
+    lua_newtable(L);
+    lp_engine_setfuncs(L, methods);
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -2, "__index");
+    lua_pushboolean(L, false);
+    lua_setfield(L, -2, "__metatable");
+}
+
+void lp_engine_retain(lp_engine *engine) {
+    engine->references++;
+}
+
+void lp_engine_release(lp_engine *engine) {
+    if (--engine->references > 0)
+        return;
+    void (*on_freed)(void *) = engine->on_freed;
+    void *data = engine->on_freed_data;
+    free(engine);
+    if (on_freed)
+        on_freed(data);
+}
+
+void lp_resource_add(lp_engine *engine, lp_resource *resource) {
+    lp_list_append(&engine->resources, &resource->link);
+}
+
+/* The wakeup handle keeps a host's loop alive for work that has no handle of its own. */
+void lp_work_begin(lp_engine *engine) {
+    if (engine->pending++ == 0 && engine->hosted && !engine->closed)
+        uv_ref((uv_handle_t *)&engine->wakeup);
+}
+
+void lp_work_end(lp_engine *engine) {
+    if (--engine->pending == 0 && engine->hosted && !engine->closed) {
+        uv_unref((uv_handle_t *)&engine->wakeup);
+        lp_hosted_schedule(engine);
+    }
+}
+
+void lp_engine_poke(lp_engine *engine) {
+    atomic_store(&engine->poked, true);
+    uv_async_send(&engine->wakeup);
+    if (engine->watchdog.enabled)
+        timer_settime(engine->watchdog.timer, 0, &(struct itimerspec){.it_value.tv_nsec = 1}, NULL);
+}
+
+void lp_engine_answer_poke(lp_engine *engine) {
+    if (atomic_exchange(&engine->poked, false) && engine->on_poke)
+        engine->on_poke(engine);
+}
+
+static void woken(uv_async_t *handle) {
+    lp_engine_answer_poke(handle->data);
+}
+
+void lp_capability_check(lua_State *L, const lp_engine *engine, unsigned capability, const char *name) {
+    if (!(engine->denied & capability))
+        return;
+    const char *missing = capability == LUAPOOL_CAN_EXEC    ? "exec"
+                          : capability == LUAPOOL_CAN_FILES ? "files"
+                                                            : "network";
+    lp_raise(L, "usage", "%s needs the %s capability, which the host has not granted", name, missing);
+}
+
+static void handle_closed(uv_handle_t *handle) {
+    lp_engine_release(handle->data);
+}
+
+static void close_handle(lp_engine *engine, void *handle) {
+    lp_engine_retain(engine);
+    uv_close(handle, handle_closed);
+}
+
+void lp_engine_abandon(lp_engine *engine) {
+    engine->closed = true;
+    engine->timers = NULL;
+    lp_link_init(&engine->ready);
+    while (!lp_list_empty(&engine->resources)) {
+        lp_resource *resource = LP_CONTAINER(engine->resources.previous, lp_resource, link);
+        lp_link_remove(&resource->link);
+        resource->abandon(engine, resource);
+    }
+    engine->watchdog.running = NULL;
+    if (engine->watchdog.enabled)
+        timer_delete(engine->watchdog.timer);
+    engine->watchdog.enabled = false;
+
+    close_handle(engine, &engine->wakeup);
+    if (engine->hosted) {
+        close_handle(engine, &engine->host_idle);
+        close_handle(engine, &engine->host_timer);
+    } else {
+        uv_run(engine->loop, UV_RUN_DEFAULT);
+        uv_loop_close(engine->loop);
+    }
+    lp_engine_release(engine);
+}
+
+static int close_root(lua_State *L) {
+    lp_import_field(L, "pool.ownership", "abandon");
+    lp_scope_take_owner(L, &lp_engine_find(L)->outside.base);
+    lua_call(L, 1, 0);
+    return 0;
+}
+
+static int box_collected(lua_State *L) {
+    lp_engine **box = lua_touserdata(L, 1), *engine = *box;
+    if (!engine)
+        return 0;
+    engine->closing = true;
+    /* Where the engine may still drive, tasks that were left running get to clean up. */
+    if (engine->outside.base.owner != LUA_NOREF && !engine->hosted && !engine->driving) {
+        lua_pushcfunction(L, close_root);
+        lua_pcall(L, 0, 0, 0);
+    }
+    *box = NULL;
+    lp_engine_abandon(engine);
+    return 0;
+}
+
+static int open_loop(lp_engine *engine, uv_loop_t *host_loop) {
+    engine->hosted = host_loop != NULL;
+    engine->loop = host_loop ? host_loop : &engine->own_loop;
+    int code = host_loop ? 0 : uv_loop_init(engine->loop);
+    if (code != 0)
+        return code;
+    code = uv_async_init(engine->loop, &engine->wakeup, woken);
+    engine->wakeup.data = engine;
+    if (code != 0 && !host_loop)
+        uv_loop_close(engine->loop);
+    if (code == 0 && host_loop)
+        lp_hosted_init(engine);
+    return code;
+}
+
+lp_engine *lp_engine_new(lua_State *L, uv_loop_t *host_loop) {
+    /* All that can raise comes first, while there is nothing to leak. */
+    lp_engine **box = lua_newuserdatauv(L, sizeof *box, 1); /* NOLINT(bugprone-sizeof-expression) */
+    *box = NULL;
+    lua_State *scratch = lua_newthread(L);
+    lua_setiuservalue(L, -2, 1);
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, box_collected);
+    lua_setfield(L, -2, "__gc");
+    lua_setmetatable(L, -2);
+    lua_setfield(L, LUA_REGISTRYINDEX, BOX);
+    lua_newtable(L);
+    int anchors = luaL_ref(L, LUA_REGISTRYINDEX);
+
+    lp_engine *engine = calloc(1, sizeof *engine);
+    int code = engine ? open_loop(engine, host_loop) : UV_ENOMEM;
+    if (code != 0) {
+        free(engine);
+        char text[128];
+        luaL_error(L, "cannot start the engine: %s", uv_strerror_r(code, text, sizeof text));
+        return NULL;
+    }
+    lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
+    engine->main_thread = lua_tothread(L, -1);
+    lua_pop(L, 1);
+    engine->scratch = scratch;
+    engine->anchors = anchors;
+    engine->references = 1;
+    lp_fiber_init(&engine->outside);
+    engine->outside.thread = engine->main_thread;
+    engine->current = &engine->outside;
+    lp_link_init(&engine->ready);
+    lp_link_init(&engine->resources);
+    *box = engine;
+    return engine;
+}

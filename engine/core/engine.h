@@ -1,0 +1,165 @@
+/* The engine: one for each Lua state. Loop thread only, except where a function says otherwise. */
+#ifndef LP_ENGINE_H
+#define LP_ENGINE_H
+
+#include "errors.h"
+#include "fiber.h"
+
+#include <lauxlib.h>
+#include <signal.h>
+#include <stdatomic.h>
+#include <time.h>
+#include <uv.h>
+
+/* Something outside Lua that must not outlive the engine: a child, a request, a thread. */
+typedef struct lp_resource {
+    lp_link link;
+    /* The Lua state is closing. End the work without waiting for the loop and without touching
+     * fibers or Lua. The resource has been taken off the list. */
+    void (*abandon)(lp_engine *engine, struct lp_resource *resource);
+} lp_resource;
+
+/* Tells when the running fibers have had enough time, while reading the clock only now and then. */
+typedef struct {
+    int countdown, stride;
+    lp_time checked_at, polled_at; /* real time */
+    bool over;
+} lp_slice;
+
+/* Interruption of tasks that never wait (interrupt.c). */
+typedef struct {
+    bool enabled;
+    timer_t timer;
+    volatile sig_atomic_t armed;
+    lua_State *volatile running;
+    int ticks; /* seen by the running fiber since it last waited or was interrupted */
+} lp_watchdog;
+
+struct luapool_engine {
+    lp_fiber *current; /* &outside unless a task runs */
+    lp_link ready;
+    lp_slice slice;
+    bool driving;
+    unsigned hurried; /* how many fibers have jumped the queue */
+
+    lp_timer *timers; /* root of the heap */
+    uint64_t timers_started;
+    lp_clock clock;
+    size_t deadlines; /* running timeouts */
+    size_t pending;   /* pieces of real work that will wake someone; see lp_work_begin */
+    size_t awaited;   /* jobs that a host waits for: while there are any, a standstill is a deadlock */
+
+    lp_fiber outside; /* its base scope is the root */
+    lua_State *main_thread;
+    lua_State *scratch; /* for registry work while no Lua runs */
+    int anchors;        /* registry reference */
+
+    uv_loop_t *loop;
+    bool hosted; /* the loop is the host's */
+    bool guest;  /* made by `require`, in a program that knows nothing of it */
+    bool closing, closed;
+    uv_loop_t own_loop;
+    uv_async_t wakeup;
+    uv_idle_t host_idle;
+    uv_timer_t host_timer;
+    lp_link resources;
+    size_t references;
+    void (*on_freed)(void *data);
+    void *on_freed_data;
+
+    lp_watchdog watchdog;
+    atomic_bool poked;
+    void (*on_poke)(lp_engine *engine); /* runs no Lua */
+    void *poke_data;
+    /* Told of each child's life, so that a program can end them from a signal handler. */
+    void (*on_child)(int pid, bool alive);
+    unsigned denied; /* LUAPOOL_CAN_* bits that scripts lack */
+};
+
+/* --- engine.c --- */
+
+/* Gives the state its engine, on `host_loop` or else on a loop of its own. The state owns the
+ * engine: lua_close closes it. May raise. */
+lp_engine *lp_engine_new(lua_State *L, uv_loop_t *host_loop);
+/* The state's engine; NULL if it has none, or no longer. */
+lp_engine *lp_engine_find(lua_State *L);
+/* Pushes the value that a function needs as its first upvalue to call lp_engine_of. */
+void lp_engine_push_box(lua_State *L);
+/* luaL_setfuncs, for functions that call lp_engine_of. */
+void lp_engine_setfuncs(lua_State *L, const luaL_Reg *functions);
+/* Pushes a new metatable that is its own __index and holds such functions. */
+void lp_class_push(lua_State *L, const luaL_Reg *methods);
+/* Ends everything at once, running no Lua. The engine is freed when its last reference goes. */
+void lp_engine_abandon(lp_engine *engine);
+/* Whatever has a libuv callback still to come holds a reference. */
+void lp_engine_retain(lp_engine *engine);
+void lp_engine_release(lp_engine *engine);
+void lp_resource_add(lp_engine *engine, lp_resource *resource);
+/* Brackets real work. While there is any, waits are no deadlock and the virtual clock runs. */
+void lp_work_begin(lp_engine *engine);
+void lp_work_end(lp_engine *engine);
+/* Has on_poke called soon on the loop's thread, even if a task is busy there (given
+ * lp_interrupts_enable). Safe from any thread and from a signal handler. */
+void lp_engine_poke(lp_engine *engine);
+void lp_engine_answer_poke(lp_engine *engine);
+/* Raises unless scripts have the capability. */
+void lp_capability_check(lua_State *L, const lp_engine *engine, unsigned capability, const char *name);
+
+static inline lp_engine *lp_engine_of(lua_State *L) {
+    lp_engine *engine = *(lp_engine **)lua_touserdata(L, lua_upvalueindex(1));
+    if (!engine)
+        lp_raise(L, "closed", "the engine is closed");
+    return engine;
+}
+
+/* --- driver.c --- */
+
+/* Runs the engine until the outside fiber's turn comes. Owned loops only. */
+void lp_driver_run(lp_engine *engine);
+/* Runs what is ready for about `budget`, without blocking. False if called from inside itself. */
+bool lp_driver_step(lp_engine *engine, lp_time budget);
+/* How long the engine may be left alone, unless its loop has events; LP_FOREVER for no bound. */
+lp_time lp_driver_patience(lp_engine *engine);
+/* Reads the clock; call it when slice.countdown runs out. */
+bool lp_slice_check(lp_engine *engine);
+
+static inline bool lp_slice_over(lp_engine *engine) {
+    return --engine->slice.countdown <= 0 && lp_slice_check(engine);
+}
+
+/* --- hosted.c --- */
+
+void lp_hosted_init(lp_engine *engine);
+/* There is something new to do: asks the host's loop for a turn. */
+void lp_hosted_schedule(lp_engine *engine);
+
+/* --- interrupt.c --- */
+
+/* Lets the engine interrupt busy tasks on the calling thread. Takes over `signal_number` for the
+ * process, and replaces coroutine.resume, wrap and close in this state. May raise. */
+void lp_interrupts_enable(lua_State *L, lp_engine *engine, int signal_number);
+void lp_watchdog_arm(lp_engine *engine, lp_time delay);
+/* Gives a coroutine the hook that its fiber needs: none, unless it is aborting. */
+void lp_hook_reset(lua_State *L, const lp_fiber *fiber);
+void lp_hook(lua_State *L, lua_Debug *event);
+/* Replaces the coroutine functions by ones that call lp_watchdog_follow (coroutines.c). */
+void lp_coroutines_track(lua_State *L);
+
+/* `thread` runs from now on. */
+static inline void lp_watchdog_follow(lp_engine *engine, lua_State *thread) {
+    lp_watchdog *watchdog = &engine->watchdog;
+    watchdog->running = thread;
+    if (watchdog->enabled && !watchdog->armed &&
+        (engine->deadlines || engine->current->scope->reason ||
+         atomic_load_explicit(&engine->poked, memory_order_relaxed)))
+        lp_watchdog_arm(engine, 10 * LP_MILLISECOND);
+}
+
+/* --- dump.c --- */
+
+/* Pushes the list of who waits where, cut after `most` entries. `woken`, if given, comes first. */
+void lp_dump_push(lua_State *L, lp_engine *engine, size_t most, lp_fiber *woken);
+/* Nothing can happen any more: makes one wait raise `deadlock`. */
+void lp_deadlock_break(lp_engine *engine);
+
+#endif

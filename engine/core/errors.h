@@ -1,0 +1,28 @@
+/* Raising from C. Error objects themselves are built in lua/pool/errors.lua. */
+#ifndef LP_ERRORS_H
+#define LP_ERRORS_H
+
+#include <lua.h>
+#include <stdbool.h>
+
+/* Formats are those of lua_pushfstring. */
+void lp_error_push(lua_State *L, const char *kind, const char *format, ...);
+_Noreturn int lp_raise(lua_State *L, const char *kind, const char *format, ...);
+/* An `io` error for a negative libuv or errno code; its description follows the message. */
+void lp_io_error_push(lua_State *L, int code, const char *format, ...);
+/* "<what> must be <wanted>, got <the value at index>" */
+_Noreturn int lp_raise_bad_value(lua_State *L, int index, const char *what, const char *wanted);
+/* A message handler that turns any raised value into an error object with a traceback. */
+int lp_error_handler(lua_State *L);
+
+/* Whether a frame, filled in with "S", belongs to the built-in Lua code. */
+bool lp_frame_is_ours(const lua_Debug *frame);
+/* Pushes "file:line" of the user's innermost code on `thread`, or "". */
+void lp_position_push(lua_State *L, lua_State *thread);
+void lp_traceback_push(lua_State *L, lua_State *thread);
+
+/* Pushes a built-in module, loading it on first use (loader.c). */
+void lp_import(lua_State *L, const char *module);
+void lp_import_field(lua_State *L, const char *module, const char *field);
+
+#endif

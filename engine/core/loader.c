@@ -1,0 +1,96 @@
+/* Loads built-in modules on first use.
+ *
+ * Their chunks see a copy of the globals, taken when the engine was opened, in which `require` is
+ * this loader. So scripts can neither reach the internals nor break them by changing a global. */
+#include "loader.h"
+
+#include "errors.h"
+
+#include <lauxlib.h>
+#include <string.h>
+
+#define LOADED "luapool.loaded"
+/* The loaded table also holds the loader's own state, under keys that no module name can be. */
+enum { BUILTINS = 1, ENVIRONMENT, PUBLIC_REQUIRE };
+
+static void load_builtin(lua_State *L, int loaded, const char *name) {
+    lua_rawgeti(L, loaded, BUILTINS);
+    const lp_builtin *builtin = lua_touserdata(L, -1);
+    lua_pop(L, 1);
+    while (builtin->name && strcmp(builtin->name, name) != 0)
+        builtin++;
+    if (!builtin->name)
+        luaL_error(L, "no built-in module '%s'", name);
+
+    if (builtin->open) {
+        lua_pushcfunction(L, builtin->open);
+    } else {
+        if (luaL_loadbufferx(L, (const char *)builtin->chunk, builtin->size, name, "b") != LUA_OK)
+            lua_error(L);
+        lua_rawgeti(L, loaded, ENVIRONMENT);
+        lua_setupvalue(L, -2, 1);
+    }
+    lua_call(L, 0, 1);
+}
+
+void lp_import(lua_State *L, const char *module) {
+    luaL_checkstack(L, LUA_MINSTACK / 2, NULL);
+    lua_getfield(L, LUA_REGISTRYINDEX, LOADED);
+    if (lua_getfield(L, -1, module) == LUA_TNIL) {
+        lua_pop(L, 1);
+        load_builtin(L, lua_gettop(L), module);
+        lua_pushvalue(L, -1);
+        lua_setfield(L, -3, module);
+    }
+    lua_remove(L, -2);
+}
+
+void lp_import_field(lua_State *L, const char *module, const char *field) {
+    lp_import(L, module);
+    lua_getfield(L, -1, field);
+    lua_remove(L, -2);
+}
+
+void lp_loader_provide(lua_State *L, const char *name) {
+    lua_getfield(L, LUA_REGISTRYINDEX, LOADED);
+    lua_insert(L, -2);
+    lua_setfield(L, -2, name);
+    lua_pop(L, 1);
+}
+
+static int require_builtin(lua_State *L) {
+    lp_import(L, luaL_checkstring(L, 1));
+    return 1;
+}
+
+int lp_loader_require_public(lua_State *L) {
+    lua_getfield(L, LUA_REGISTRYINDEX, LOADED);
+    lua_rawgeti(L, -1, PUBLIC_REQUIRE);
+    lua_pushvalue(L, 1);
+    lua_call(L, 1, 1);
+    return 1;
+}
+
+static void push_environment(lua_State *L) {
+    lua_createtable(L, 0, 64);
+    lua_pushglobaltable(L);
+    for (lua_pushnil(L); lua_next(L, -2);) {
+        lua_pushvalue(L, -2);
+        lua_insert(L, -2);
+        lua_rawset(L, -5);
+    }
+    lua_pop(L, 1);
+    lua_pushcfunction(L, require_builtin);
+    lua_setfield(L, -2, "require");
+}
+
+void lp_loader_install(lua_State *L, const lp_builtin *builtins) {
+    lua_createtable(L, 3, 32);
+    lua_getglobal(L, "require");
+    lua_rawseti(L, -2, PUBLIC_REQUIRE);
+    lua_pushlightuserdata(L, (void *)builtins);
+    lua_rawseti(L, -2, BUILTINS);
+    push_environment(L);
+    lua_rawseti(L, -2, ENVIRONMENT);
+    lua_setfield(L, LUA_REGISTRYINDEX, LOADED);
+}

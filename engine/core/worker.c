@@ -1,0 +1,256 @@
+/* The worker loop: pull, call, deliver. For an item that succeeds in a direct crew it allocates
+ * nothing and reads no clock.
+ *
+ * Any call into Lua may yield, which discards the C stack. So each step returns the next stage, and
+ * the continuation re-enters the loop at the stage that the fiber was in. */
+#include "crew.h"
+
+/* The worker's stack. It is kept this short so that a coroutine's first stack suffices. */
+enum { HANDLER = 1, ITEM, STARTED, VALUE, SECOND };
+
+#define UP(name) lua_upvalueindex(LP_UP_##name)
+/* An unlimited crew lets go of workers beyond this, so that a burst does not hold memory for good. */
+enum { MOST_RESTING = 1024 };
+
+static int resume(lua_State *L, int status, lua_KContext context);
+
+static inline lp_crew *crew_of(const lp_fiber *worker) {
+    return LP_CONTAINER(worker->role, lp_crew, role);
+}
+
+static inline int call_as(lua_State *L, lp_fiber *worker, uint8_t stage, int count, int results) {
+    worker->stage = stage;
+    return lua_pcallk(L, count, results, HANDLER, (lua_KContext)worker, resume);
+}
+
+static inline void push_counted_item(lua_State *L, const lp_crew *crew, lua_Integer index) {
+    if (crew->source == LP_SOURCE_LIST)
+        lua_rawgeti(L, UP(SOURCE), index);
+    else /* unsigned, since a range may span more than half of all integers */
+        lua_pushinteger(L, (lua_Integer)((lua_Unsigned)crew->first +
+                                         (lua_Unsigned)(index - 1) * (lua_Unsigned)crew->step));
+}
+
+static inline bool is_plain_success(const lp_fiber *worker, int status) {
+    return status <= LUA_YIELD && worker->base.owner == LUA_NOREF && !worker->base.reason;
+}
+
+/* Stores the value and drops the second result. False if the two are `nil, err`. */
+static inline bool store_directly(lua_State *L, const lp_crew *crew, const lp_fiber *worker) {
+    if (lua_isnil(L, VALUE)) {
+        if (!lua_isnil(L, SECOND))
+            return false;
+        lua_pushboolean(L, false);
+        lua_replace(L, VALUE);
+    }
+    lua_settop(L, crew->keeps ? VALUE : STARTED);
+    if (crew->keeps && crew->source == LP_SOURCE_KEYED) {
+        lua_rawgetp(L, UP(KEYS), worker);
+        lua_insert(L, VALUE);
+        lua_rawset(L, UP(RESULTS));
+    } else if (crew->keeps) {
+        lua_rawseti(L, UP(RESULTS), worker->index);
+    }
+    return true;
+}
+
+/* The stack ends with `ok, value`. An error in `deliver` is the crew's fault, and ends this worker. */
+static void deliver(lua_State *L, lp_crew *crew, lp_fiber *worker, bool from_source) {
+    lua_pushvalue(L, UP(DELIVER));
+    lua_insert(L, -3);
+    int count = 2;
+    if (!from_source) {
+        if (crew->source == LP_SOURCE_KEYED)
+            lua_rawgetp(L, UP(KEYS), worker);
+        else
+            lua_pushinteger(L, worker->index);
+        if (crew->source <= LP_SOURCE_LIST)
+            push_counted_item(L, crew, worker->index);
+        else
+            lua_pushvalue(L, ITEM);
+        lua_pushinteger(L, worker->attempt);
+        lua_pushinteger(L, worker->worker);
+        count = 6;
+    }
+    if (!from_source && crew->timed) {
+        lp_time started = lua_tointeger(L, STARTED);
+        lua_pushnumber(L, lp_clock_seconds(crew->engine, started));
+        lua_pushnumber(L, (double)(lp_clock_now(crew->engine) - started) / LP_SECOND);
+        count = 8;
+    }
+    worker->stage = LP_STAGE_DELIVER;
+    lua_callk(L, count, 0, (lua_KContext)worker, resume);
+}
+
+/* The slow way to end an item or a pull: closes what it owns, and tells failure from cancellation.
+ * Leaves `ok, value` on the stack. */
+static void settle(lua_State *L, lp_fiber *worker, int status, uint8_t stage) {
+    bool failed = status > LUA_YIELD || (lua_isnil(L, VALUE) && !lua_isnil(L, SECOND));
+    lua_settop(L, status > LUA_YIELD || !failed ? VALUE : SECOND);
+    lp_import_field(L, "pool.ownership", "settle");
+    lp_scope_take_owner(L, &worker->base);
+    lua_pushboolean(L, failed);
+    lua_pushvalue(L, -4);
+    worker->stage = stage;
+    lua_callk(L, 3, 2, (lua_KContext)worker, resume);
+}
+
+static void item_returned(lua_State *L, lp_crew *crew, lp_fiber *worker, int status) {
+    if (is_plain_success(worker, status) && (!lua_isnil(L, VALUE) || lua_isnil(L, SECOND))) {
+        if (crew->direct) {
+            store_directly(L, crew, worker);
+            return;
+        }
+        lua_pushboolean(L, true);
+        lua_pushvalue(L, VALUE);
+    } else {
+        settle(L, worker, status, LP_STAGE_SETTLE);
+    }
+    deliver(L, crew, worker, false);
+}
+
+/* The function and the item are on the stack. */
+static inline int call_item(lua_State *L, lp_crew *crew, lp_fiber *worker) {
+    worker->index = ++crew->pulled;
+    worker->attempt = 1;
+    if (crew->timed) {
+        lua_pushinteger(L, lp_clock_now(crew->engine));
+        lua_replace(L, STARTED);
+    }
+    return call_as(L, worker, LP_STAGE_CALL, 1, 2);
+}
+
+/* The source gave `item, key, worker` if it is keyed, else `item, err`. */
+static void pull_returned(lua_State *L, lp_crew *crew, lp_fiber *worker, int status) {
+    crew->puller = NULL;
+    if (status > LUA_YIELD || lua_isnil(L, VALUE)) {
+        lp_crew_stop(crew);
+        if (status > LUA_YIELD || !lua_isnil(L, SECOND)) {
+            settle(L, worker, status, LP_STAGE_SOURCE_FAILED);
+            deliver(L, crew, worker, true);
+        }
+        return;
+    }
+    if (crew->source == LP_SOURCE_KEYED) {
+        if (!lua_isnil(L, SECOND + 1))
+            worker->worker = (uint32_t)lua_tointeger(L, SECOND + 1);
+        lua_settop(L, SECOND);
+        lua_rawsetp(L, UP(KEYS), worker);
+    }
+    lua_copy(L, VALUE, ITEM);
+    lua_settop(L, STARTED);
+    if (worker->base.reason) { /* stopped during the pull: the item is given up, but not in silence */
+        worker->index = ++crew->pulled;
+        worker->attempt = 0;
+        lua_pushinteger(L, lp_clock_now(crew->engine));
+        lua_replace(L, STARTED);
+        lua_pushnil(L);
+        lua_pushnil(L);
+        deliver(L, crew, worker, false);
+        return;
+    }
+    lua_pushvalue(L, UP(CALL));
+    lua_pushvalue(L, ITEM);
+    item_returned(L, crew, worker, call_item(L, crew, worker));
+}
+
+/* Readies the worker for its next item, after any but the fastest path. */
+static void tidy(lua_State *L, const lp_crew *crew, lp_fiber *worker) {
+    lua_settop(L, STARTED);
+    if (worker->base.reason && !crew->scope.reason) { /* that item alone was cancelled */
+        worker->base.reason = LP_LIVE;
+        lp_fiber_forgive(worker);
+    }
+}
+
+static int rested(lua_State *L, void *worker) {
+    crew_of(worker)->summoned = false;
+    return resume(L, LUA_OK, (lua_KContext)worker);
+}
+
+static int breathed(lua_State *L, void *worker) {
+    return resume(L, LUA_OK, (lua_KContext)worker);
+}
+
+/* The last worker to leave runs `finish`. It stays counted, so the crew ends only after that. */
+static int leave(lua_State *L, lp_crew *crew, lp_fiber *worker) {
+    if (crew->source == LP_SOURCE_KEYED) {
+        lua_pushnil(L);
+        lua_rawsetp(L, UP(KEYS), worker);
+    }
+    if (crew->workers > 1)
+        return 0;
+    lp_fiber_forgive(worker);
+    lua_pushvalue(L, UP(FINISH));
+    lp_scope_take_owner(L, &crew->scope);
+    worker->stage = LP_STAGE_FINISH;
+    lua_callk(L, 1, 0, (lua_KContext)worker, resume);
+    return 0;
+}
+
+static int work(lua_State *L, lp_crew *crew, lp_fiber *worker) {
+    static const lp_wait rest = {.name = "work", .resumed = rested, .join = true, .idle = true};
+    static const lp_wait breath = {.name = "its turn", .resumed = breathed, .join = true};
+    lp_engine *engine = crew->engine;
+    while (!crew->stopped && !crew->scope.reason && crew->pulled != crew->length) {
+        if (crew->puller) {
+            if (crew->limit == LUA_MAXINTEGER && crew->resting_count >= MOST_RESTING)
+                return leave(L, crew, worker);
+            worker->stage = LP_STAGE_REST;
+            lp_list_append(&crew->resting, &worker->link);
+            crew->resting_count++;
+            return lp_park(L, engine, &rest, worker);
+        }
+        if (worker->stage != LP_STAGE_REST && worker->stage != LP_STAGE_NEW && lp_slice_over(engine)) {
+            worker->stage = LP_STAGE_REST;
+            return lp_park_for_a_turn(L, engine, &breath, worker);
+        }
+        if (crew->source <= LP_SOURCE_LIST) {
+            lua_pushvalue(L, UP(CALL));
+            push_counted_item(L, crew, crew->pulled + 1);
+            int status = call_item(L, crew, worker);
+            if (crew->direct && is_plain_success(worker, status) && store_directly(L, crew, worker))
+                continue;
+            item_returned(L, crew, worker, status);
+        } else {
+            crew->puller = worker;
+            lua_pushvalue(L, UP(SOURCE));
+            pull_returned(L, crew, worker, call_as(L, worker, LP_STAGE_PULL, 0, 3));
+        }
+        tidy(L, crew, worker);
+    }
+    if (!crew->puller)
+        lp_crew_stop(crew);
+    return leave(L, crew, worker);
+}
+
+static int resume(lua_State *L, int status, lua_KContext context) {
+    lp_fiber *worker = (lp_fiber *)context; /* NOLINT(performance-no-int-to-ptr) */
+    lp_crew *crew = crew_of(worker);
+    switch (worker->stage) {
+    case LP_STAGE_CALL:
+        item_returned(L, crew, worker, status);
+        break;
+    case LP_STAGE_PULL:
+        pull_returned(L, crew, worker, status);
+        break;
+    case LP_STAGE_SETTLE:
+    case LP_STAGE_SOURCE_FAILED:
+        deliver(L, crew, worker, worker->stage == LP_STAGE_SOURCE_FAILED);
+        break;
+    case LP_STAGE_FINISH:
+        return 0;
+    default:
+        break;
+    }
+    tidy(L, crew, worker);
+    return work(L, crew, worker);
+}
+
+int lp_worker_main(lua_State *L) {
+    lp_crew *crew = lua_touserdata(L, UP(CREW));
+    crew->summoned = false;
+    lua_pushcfunction(L, lp_error_handler);
+    lua_settop(L, STARTED);
+    return work(L, crew, crew->engine->current);
+}

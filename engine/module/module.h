@@ -1,0 +1,11 @@
+/* Puts the parts together: the core, the C modules built on it, and the built-in Lua code. */
+#ifndef LP_MODULE_H
+#define LP_MODULE_H
+
+#include "core/engine.h"
+
+/* Gives a state an engine, on `host_loop` or its own, and makes the public modules requirable.
+ * The state's libraries must be open. May raise. */
+lp_engine *lp_module_install(lua_State *L, uv_loop_t *host_loop);
+
+#endif

@@ -1,0 +1,257 @@
+-- Error objects: making them, and passing them on.
+local core = require "pool.core"
+
+---@class pool.Error
+---@field kind string
+---@field message string
+---@field cause any the value first raised
+---@field traceback? string
+---@field name? string of the call or pool
+---@field key any
+---@field item any
+---@field attempts? integer
+---@field failed? integer how many items failed
+---@field errors? pool.Error[] the first 100 of them
+---@field results? table what had succeeded by then
+---@field suppressed? pool.Error[] failures of cleanup that ran while this error was in flight
+---@field retry_after? number
+---@field code? string of an `io` error
+---@field result? pool.ExecResult of an `exit` error
+---@field response? table of an `http` error
+
+local errors = {}
+local Error = { __name = "pool.Error" }
+
+local LONGEST_SHOWN = 80
+local ESCAPES = { ["\n"] = "\\n", ["\t"] = "\\t", ["\r"] = "\\r", ['"'] = '\\"', ["\\"] = "\\\\" }
+
+---A short, single-line picture of any value, for messages.
+---@param value any
+---@return string
+function errors.show(value)
+    local kind = type(value)
+    if kind == "string" then
+        local text = value
+        if #text > LONGEST_SHOWN then
+            text = text:sub(1, LONGEST_SHOWN):gsub("[\xC2-\xF4][\x80-\xBF]*$", "") .. "..."
+        end
+        text = text:gsub('[%c"\\]', function(character)
+            return ESCAPES[character] or ("\\x%02X"):format(character:byte())
+        end)
+        return '"' .. text .. '"'
+    elseif value ~= value then
+        return "NaN"
+    elseif kind == "number" or kind == "boolean" or kind == "nil" then
+        return tostring(value)
+    end
+    return "a " .. kind
+end
+
+---@param value any
+---@return boolean
+function errors.is(value)
+    return getmetatable(value) == Error
+end
+
+---@param value any
+---@return boolean
+function errors.is_cancellation(value)
+    return getmetatable(value) == Error and value.kind == "cancelled"
+end
+
+---@param kind string
+---@param message string
+---@return pool.Error
+function errors.new(kind, message)
+    local position = kind == "usage" and core.position() or ""
+    return setmetatable({
+        kind = kind,
+        message = position == "" and message or position .. ": " .. message,
+        -- One failure may cancel a million siblings, and where each of them stood explains nothing.
+        traceback = message ~= "cancelled" and "stack traceback:" .. core.traceback() or nil,
+    }, Error)
+end
+
+---@param kind string
+---@param format string
+---@param ... any
+function errors.raise(kind, format, ...)
+    error(errors.new(kind, format:format(...)), 0)
+end
+
+---@param what string
+---@param wanted string
+---@param value any
+function errors.bad_value(what, wanted, value)
+    errors.raise("usage", "%s must be %s, got %s", what, wanted, errors.show(value))
+end
+
+---@param cause any
+---@return string
+local function message_of(cause)
+    if type(cause) == "string" then
+        return cause
+    end
+    local metatable = getmetatable(cause)
+    if type(metatable) == "table" and rawget(metatable, "__tostring") then
+        local ok, text = pcall(tostring, cause)
+        if ok then
+            return text
+        end
+    end
+    if type(cause) == "table" and type(rawget(cause, "message")) == "string" then
+        return cause.message
+    end
+    return type(cause) == "number" and tostring(cause) or errors.show(cause) .. " was raised"
+end
+
+---Any raised value as an error object. As a message handler, it records the stack too.
+---@param cause any
+---@return pool.Error
+function errors.adopt(cause)
+    if getmetatable(cause) == Error then
+        return cause
+    end
+    local err = errors.new(cause == "not enough memory" and "limit" or "failed", message_of(cause))
+    err.cause = cause
+    err.retry_after = type(cause) == "table" and rawget(cause, "retry_after") or nil
+    return err
+end
+
+---@param err pool.Error
+---@return pool.Error
+function errors.copy(err)
+    local copy = {}
+    for field, value in next, err do
+        copy[field] = value
+    end
+    return setmetatable(copy, Error)
+end
+
+---What a call raises when its own timeout has passed.
+---@param cause any what the call raised, if it did
+---@param seconds number
+---@param raised boolean
+---@return pool.Error
+function errors.of_timeout(cause, seconds, raised)
+    if raised and not errors.is_cancellation(cause) then
+        return errors.adopt(cause)
+    end
+    local err = errors.new("timeout", ("timed out after %g s"):format(seconds))
+    if raised then
+        err.traceback, err.suppressed = cause.traceback or err.traceback, cause.suppressed
+    end
+    return err
+end
+
+---@param name string?
+---@param key any
+---@param item any
+---@return string
+function errors.task_name(name, key, item)
+    local text = key == nil and "the source" or "item " .. errors.show(key)
+    if item ~= key and (type(item) == "string" or type(item) == "number") then
+        text = ("%s (%s)"):format(text, errors.show(item))
+    end
+    return name and ("%s of %s"):format(text, name) or text
+end
+
+---The same failure, as that of one item of a call.
+---@param inner pool.Error
+---@param name string?
+---@param key any
+---@param item any
+---@param attempts integer
+---@return pool.Error
+function errors.of_item(inner, name, key, item, attempts)
+    local err = errors.copy(inner)
+    if err.cause == nil and err.kind ~= "failed" then
+        err.cause = inner
+    end
+    err.name, err.key, err.item, err.attempts = name, key, item, attempts
+    err.traceback = (inner.traceback or "stack traceback:") .. "\n\tin " .. errors.task_name(name, key, item)
+    return err
+end
+
+---Keeps a second failure from replacing the error in flight, and from being lost.
+---@param in_flight any
+---@param cause any
+function errors.suppress(in_flight, cause)
+    local err = errors.adopt(cause)
+    if err.kind == "cancelled" then
+        for _, inner in ipairs(err ~= in_flight and err.suppressed or {}) do
+            errors.suppress(in_flight, inner)
+        end
+    elseif not errors.is(in_flight) then
+        core.report("while another error was in flight: " .. errors.explain(err))
+    elseif err ~= in_flight then
+        in_flight.suppressed = in_flight.suppressed or {}
+        table.insert(in_flight.suppressed, err)
+    end
+end
+
+---@param err pool.Error
+---@return string
+local function headline(err)
+    local text = err.message
+    if (err.attempts or 1) > 1 then
+        text = ("%s (after %d attempts)"):format(text, err.attempts)
+    end
+    return err.key == nil and text or errors.task_name(err.name, err.key, err.item) .. ": " .. text
+end
+
+local MOST_EXPLAINED = 10
+
+---All that a person needs to know of an error that nobody handled.
+---@param err pool.Error
+---@return string
+function errors.explain(err)
+    local lines = { headline(err), err.traceback ~= "stack traceback:" and err.traceback or nil }
+    local others = err.errors and table.move(err.errors, 2, #err.errors, 1, {}) or {}
+    local unlisted = (err.failed or 1) - 1
+    for index, other in ipairs(table.move(others, 1, MOST_EXPLAINED, 1, {})) do
+        lines[#lines + 1] = (index == 1 and "also failed:\n\t" or "\t") .. tostring(other)
+        unlisted = unlisted - 1
+    end
+    if unlisted > 0 then
+        lines[#lines + 1] = ("\tand %d more"):format(unlisted)
+    end
+    for _, other in ipairs(err.suppressed or {}) do
+        lines[#lines + 1] = "during cleanup: " .. tostring(other)
+    end
+    return table.concat(lines, "\n")
+end
+
+---Reports the error that ended a script. After a signal, the cancellation itself is no news.
+---@param cause any
+---@param signalled boolean
+function errors.farewell(cause, signalled)
+    local err = errors.adopt(cause)
+    for _, failure in ipairs(signalled and err.kind == "cancelled" and (err.suppressed or {}) or { err }) do
+        core.report(errors.explain(failure))
+    end
+end
+
+---@param err pool.Error
+---@return string
+function Error.__tostring(err)
+    local line = headline(err):gsub("%s*\n%s*", " | ")
+    return (err.failed or 1) > 1 and ("%s (and %d more failed)"):format(line, err.failed - 1) or line
+end
+
+---@param left any
+---@param right any
+---@return string
+function Error.__concat(left, right)
+    return tostring(left) .. tostring(right)
+end
+
+-- Code written for string errors calls err:match and the like.
+Error.__index = {}
+for name, method in pairs(string) do
+    Error.__index[name] = function(err, ...)
+        return method(tostring(err), ...)
+    end
+end
+
+return errors

@@ -1,0 +1,160 @@
+-- The module `pool`. Most of it loads on first use, so that a script pays only for what it calls.
+local control = require "pool.control"
+local core = require "pool.core"
+
+---A sequence, any other table, an iterator function, a channel or a stream.
+---@alias pool.Source table|function|pool.Range|pool.Chunks|pool.Generator|pool.Channel|pool.Stream
+
+local pool = {
+    version = core.version,
+    sleep = core.sleep,
+    now = core.now,
+    current = core.current,
+    dump = core.dump,
+    cpus = core.cpus,
+    timeout = control.timeout,
+    shield = control.shield,
+    defer = control.defer,
+    try = control.try,
+    simulate = control.simulate,
+}
+
+---@param name string
+---@param source any
+---@param fn any
+---@param options any
+---@return pool.Call
+local function plan(name, source, fn, options)
+    local label = "pool." .. name
+    return require("pool.plan").new(label, source, fn, require("pool.options").parse(name, options, label))
+end
+
+---Calls `fn` for each item, `limit` at a time, and returns the results under the source's keys.
+---@param source pool.Source
+---@param fn fun(item: any): any, any
+---@param options number|pool.Options|nil the limit, or options
+---@return table results
+function pool.map(source, fn, options)
+    return require("pool.mapping").map(plan("map", source, fn, options))
+end
+
+---Like `map`, but keeps no results.
+---@param source pool.Source
+---@param fn fun(item: any): any, any
+---@param options number|pool.Options|nil
+---@return integer count
+function pool.each(source, fn, options)
+    return require("pool.mapping").each(plan("each", source, fn, options))
+end
+
+---Like `map`, but runs every item and returns an outcome for each, failed or not.
+---@param source pool.Source
+---@param fn fun(item: any): any, any
+---@param options number|pool.Options|nil
+---@return table<any, pool.Outcome>
+function pool.settle(source, fn, options)
+    return require("pool.mapping").settle(plan("settle", source, fn, options))
+end
+
+---Outcomes as they finish, for a `for` loop or as the source of another call.
+---@param source pool.Source
+---@param fn fun(item: any): any, any
+---@param options number|pool.Options|nil
+---@return pool.Stream, nil, nil, pool.Stream
+function pool.stream(source, fn, options)
+    return require "pool.stream"(plan("stream", source, fn, options))
+end
+
+---A pool that takes tasks for as long as it is open.
+---@param options number|pool.Options|nil
+---@return pool.Pool
+function pool.new(options)
+    return require "pool.pool"(options)
+end
+
+---The integers from `first` to `last`; with one argument, from 1 to that.
+---@param first number
+---@param last number?
+---@param step integer?
+---@return pool.Range
+function pool.range(first, last, step)
+    return require "pool.range"(first --[[@as integer]], last, step)
+end
+
+---The source's items in lists of `size`.
+---@param source pool.Source
+---@param size integer
+---@return pool.Chunks
+function pool.chunks(source, size)
+    return require "pool.chunks"(source, size)
+end
+
+---`coroutine.wrap` for a generator that waits.
+---@param fn function
+---@return pool.Generator
+function pool.wrap(fn)
+    return require "pool.wrap"(fn)
+end
+
+---@param capacity number? default 0: each send waits for its receiver
+---@return pool.Channel
+function pool.channel(capacity)
+    return require "pool.channel"(capacity)
+end
+
+---A rate that several calls can share.
+---@param rate pool.Rate
+---@return pool.Limiter
+function pool.limiter(rate)
+    return require("pool.limiter").new(rate, "pool.limiter: the rate")
+end
+
+---Calls `fn(...)` until it succeeds or the attempts run out.
+---@param options integer|pool.RetryOptions a number of retries, or options
+---@param fn function
+---@param ... any
+---@return any ...
+function pool.retry(options, fn, ...)
+    return require("pool.retry").call(options, fn, ...)
+end
+
+---Runs the functions at once, and returns their results under the same keys.
+---@param tasks table<any, function>
+---@return table
+function pool.all(tasks)
+    return require("pool.combinators").all(tasks)
+end
+
+---The result, or the failure, of the first function to end.
+---@param tasks table<any, function>
+---@return any value
+---@return any key
+function pool.race(tasks)
+    return require("pool.combinators").race(tasks)
+end
+
+---The result of the first function to succeed.
+---@param tasks table<any, function>
+---@return any value
+---@return any key
+function pool.any(tasks)
+    return require("pool.combinators").any(tasks)
+end
+
+---Runs a program, without a shell.
+---@param argv (string|number)[]
+---@param options pool.ExecOptions?
+---@return pool.ExecResult
+function pool.exec(argv, options)
+    return require("pool.exec").exec(argv, options)
+end
+
+---Runs a script with /bin/sh. Pass values in `options.args`, never by pasting them into the script.
+---@param script string
+---@param options pool.ExecOptions?
+---@return pool.ExecResult
+function pool.sh(script, options)
+    return require("pool.exec").sh(script, options)
+end
+
+return pool

@@ -1,0 +1,53 @@
+-- pool.limiter: a rate that any number of tasks and calls can share. Waiters pass in order of arrival.
+local Window = require "pool.window"
+local check = require "pool.check"
+local core = require "pool.core"
+
+---@class pool.Limiter
+---@field private window pool.Window
+---@field private line pool.WaitQueue behind the one waiter that watches the clock
+---@field private watched boolean
+local Limiter = { __name = "pool.Limiter" }
+Limiter.__index = Limiter
+
+---Waits until one more start fits the rate, and counts it.
+function Limiter:wait()
+    core.checkpoint "limiter:wait"
+    if self.watched then
+        self.line:wait "limiter:wait"
+    end
+    self.watched = true
+    local window = self.window
+    local ok, err = pcall(window.wait, window, "limiter:wait")
+    self.watched = self.line:wake() or false
+    if not ok then
+        error(err, 0)
+    end
+    window:record(core.clock())
+end
+
+---Lets nobody pass for `seconds`.
+---@param seconds number
+function Limiter:hold(seconds)
+    self.window:hold(check.duration(seconds, "limiter:hold: the time"))
+end
+
+local limiter = {}
+
+---@param rate any
+---@param what string
+---@return pool.Limiter
+function limiter.new(rate, what)
+    local window = Window.new(Window.quota(rate, what))
+    return setmetatable({ window = window, line = core.queue(), watched = false }, Limiter)
+end
+
+---The option `rate`: any object with a `wait` method is a limiter already.
+---@param rate any
+---@param what string
+---@return pool.Limiter
+function limiter.of(rate, what)
+    return type(rate) == "table" and check.is_callable(rate.wait) and rate or limiter.new(rate, what)
+end
+
+return limiter

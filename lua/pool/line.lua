@@ -1,0 +1,51 @@
+-- A doubly linked list, for queues whose members may leave out of turn.
+
+---@class pool.Place
+---@field value any
+---@field next? pool.Place
+---@field previous? pool.Place
+
+---@class pool.Line: pool.Place
+local Line = {}
+Line.__index = Line
+
+---@return pool.Line
+function Line.new()
+    local line = setmetatable({}, Line)
+    line.next, line.previous = line, line
+    return line
+end
+
+---@param value any
+---@return pool.Place
+function Line:append(value)
+    local place = { value = value, next = self, previous = self.previous }
+    self.previous.next, self.previous = place, place
+    return place
+end
+
+---Harmless for a place that has left already.
+---@param place pool.Place?
+function Line.remove(place)
+    if place and place.next then
+        place.previous.next, place.next.previous = place.next, place.previous
+        place.next, place.previous = nil, nil
+    end
+end
+
+---@return any oldest
+function Line:first()
+    return self.next.value
+end
+
+---A copy, oldest first, so that members may leave while it is walked.
+---@return any[]
+function Line:values()
+    local values, place = {}, self.next
+    while place and place ~= self do
+        values[#values + 1], place = place.value, place.next
+    end
+    return values
+end
+
+return Line

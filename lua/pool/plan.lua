@@ -1,0 +1,131 @@
+-- Puts a call together: its source, function and sink, inside the wrappers that its options ask for.
+local Failures = require "pool.failures"
+local check = require "pool.check"
+local core = require "pool.core"
+local errors = require "pool.errors"
+local ownership = require "pool.ownership"
+local source = require "pool.source"
+
+---A plan for a mapping call.
+---@class pool.Call: pool.Plan
+---@field label string the function that the user called
+---@field settings pool.Settings
+---@field flow? pool.Flow shared with the pool, if it is a pool's call
+---@field failures pool.Failures
+---@field on_start? fun() lets a pool wrap the sink, once there is one
+
+local plans = {}
+
+---Starts no more items. The running ones go on, unless `cancel` is set.
+---@param plan pool.Plan
+---@param cancel boolean?
+function plans.stop(plan, cancel)
+    plan.stopped = true
+    plan.crew:stop()
+    if cancel then
+        plan.crew:cancel()
+    end
+end
+
+---Records a failure that the call must raise, and does what `on_error` says.
+---@param call pool.Call
+---@param err pool.Error
+---@param key any nil for the source's own error
+---@param item any
+---@param attempts integer?
+function plans.fail(call, err, key, item, attempts)
+    call.failures:add(key == nil and err or errors.of_item(err, call.name, key, item, attempts or 1))
+    local on_error = call.settings.on_error or "cancel"
+    if on_error ~= "finish" then
+        plans.stop(call, on_error == "cancel")
+    end
+end
+
+---Ends what the source started, then the source, even in a cancelled call.
+---@param call pool.Call
+---@param owner pool.Owner?
+local function close_source(call, owner)
+    local stopped = owner and errors.new("cancelled", "cancelled")
+    ownership.close(owner, true, stopped)
+    for _, err in ipairs(stopped and stopped.suppressed or {}) do
+        call.deliver(false, err) ---@diagnostic disable-line: missing-parameter
+    end
+    if call.source.close then
+        local ok, err = core.enclose(true, call.source.close)
+        if not ok then
+            call.deliver(false, errors.adopt(err)) ---@diagnostic disable-line: missing-parameter
+        end
+    end
+end
+
+---The caller adds `deliver`, then starts it.
+---@param label string
+---@param items any
+---@param fn any
+---@param settings pool.Settings
+---@param flow pool.Flow?
+---@return pool.Call
+function plans.new(label, items, fn, settings, flow)
+    local call = {
+        label = label,
+        name = settings.name,
+        source = source.feed(items, label),
+        call = check.callable(fn, label .. ": the task"),
+        limit = flow and math.huge or settings.limit,
+        settings = settings,
+        flow = flow,
+        failures = Failures.new(),
+    }
+    function call.finish(owner)
+        close_source(call, owner)
+    end
+    return call
+end
+
+---Wraps a task function in what each attempt needs, innermost first.
+---@param fn function
+---@param settings pool.Settings
+---@param flow pool.Flow?
+---@return function
+function plans.wrap_call(fn, settings, flow)
+    if settings.retry then
+        return require("pool.retry").wrap(fn, settings, flow --[[@as pool.Flow]])
+    end
+    local timeout, attempt = settings.timeout, core.attempt
+    return timeout
+            and function(item)
+                local ok, value = attempt(timeout, fn, item)
+                if ok then
+                    return value
+                end
+                return nil, value
+            end
+        or fn
+end
+
+---@param call pool.Call
+function plans.start(call)
+    local settings = call.settings
+    if call.on_start then
+        call.on_start()
+    end
+    if call.flow or settings.retry or settings.rate or settings.group or settings.priority then
+        call.flow = call.flow or require("pool.flow").new(settings)
+        require("pool.admission").wrap(call, call.flow)
+    end
+    call.call = plans.wrap_call(call.call, settings, call.flow)
+    call.crew = core.crew(call)
+end
+
+---Starts the call and waits for its end.
+---@param call pool.Call
+---@return integer pulled
+---@return boolean cancelled
+function plans.run(call)
+    core.check_wait(call.label)
+    plans.start(call)
+    local _ <close> = call.ticket and call.ticket:borrow()
+    return call.crew:join(call.label)
+end
+
+return plans

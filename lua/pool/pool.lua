@@ -1,0 +1,284 @@
+-- pool.new: the methods of a long-lived pool.
+local Line = require "pool.line"
+local Workshop = require "pool.workshop"
+local check = require "pool.check"
+local core = require "pool.core"
+local errors = require "pool.errors"
+local mapping = require "pool.mapping"
+local options = require "pool.options"
+local ownership = require "pool.ownership"
+local plans = require "pool.plan"
+local tasks = require "pool.task"
+
+---@class pool.Pool
+---@field package shop pool.Workshop
+---@field package place pool.Place
+local Pool = { __name = "pool.Pool" }
+Pool.__index = Pool
+
+---@param shop pool.Workshop
+---@param label string
+local function check_open(shop, label)
+    if shop.closed then
+        errors.raise("closed", "%s: the pool is closed", label)
+    end
+end
+
+---@param shop pool.Workshop
+local function wait_for_room(shop)
+    if not shop.slots:enclosing_task() then
+        core.checkpoint "pool:submit"
+        while shop.queued >= shop.settings.backlog and not shop.closed do
+            shop.room:wait "pool:submit"
+        end
+    end
+end
+
+---Queues `fn(...)`. It does not start before the caller next waits.
+---@param fn function
+---@param ... any
+---@return pool.Task
+function Pool:submit(fn, ...)
+    local shop = self.shop
+    if type(fn) ~= "function" then
+        check.callable(fn, "pool:submit: the task")
+    end
+    if shop.settings.backlog then
+        wait_for_room(shop)
+    end
+    local task = setmetatable({ fn = fn, payload = ..., key = 0, backlog = false }, shop.task_class)
+    local count = select("#", ...)
+    if count ~= 1 then
+        task.arguments = count == 0 and tasks.NOTHING or table.pack(...)
+    end
+    if shop.flow.ranks then
+        shop.flow:rank(task, ...)
+    end
+    if shop.closed then
+        check_open(shop, "pool:submit")
+    end
+    local key = shop.submitted + 1
+    task.key, shop.submitted, shop.queued, shop.open = key, key, shop.queued + 1, shop.open + 1
+    shop.backlog:push(task)
+    return task
+end
+
+local Running = {}
+
+---A caller that is cancelled takes its task with it.
+---@param in_flight any
+function Running:__close(in_flight)
+    local task = self.task
+    if task:status() == "queued" or task:status() == "running" then
+        task:cancel()
+        tasks.await(task, "join")
+    elseif not (task.unseen and task.unseen.next) then
+        return
+    end
+    if task:status() == "failed" then
+        Line.remove(task.unseen)
+        errors.suppress(in_flight, task.payload)
+    end
+end
+
+---Submits `fn(...)` and waits for it.
+---@param fn function
+---@param ... any
+---@return any ...
+function Pool:run(fn, ...)
+    core.checkpoint "pool:run"
+    local running <close> = setmetatable({ task = self:submit(fn, ...) }, Running)
+    return running.task:wait()
+end
+
+---@param shop pool.Workshop
+---@param name string
+---@param items any
+---@param fn function
+---@param given pool.Options?
+---@return pool.Call
+local function plan_call(shop, name, items, fn, given)
+    local label = "pool:" .. name
+    check_open(shop, label)
+    local call =
+        plans.new(label, items, fn, options.parse_for_pool(name, given, label, shop.settings), shop.flow)
+    function call.on_start()
+        local place, deliver, finish = shop.calls:append(call), call.deliver, call.finish
+        shop.open = shop.open + 1
+        function call.deliver(ok, value, key, ...)
+            if ok then
+                shop.done = shop.done + 1
+            elseif ok == false and key ~= nil then
+                shop.failed = shop.failed + 1
+            end
+            return deliver(ok, value, key, ...)
+        end
+        function call.finish(owner)
+            finish(owner)
+            Line.remove(place)
+            shop:count_end()
+        end
+    end
+    return call
+end
+
+---@param items any
+---@param fn function
+---@param given pool.Options? only those of the call itself, such as `on_error` and `name`
+---@return table
+function Pool:map(items, fn, given)
+    return mapping.map(plan_call(self.shop, "map", items, fn, given))
+end
+
+---@param items any
+---@param fn function
+---@param given pool.Options?
+---@return integer
+function Pool:each(items, fn, given)
+    return mapping.each(plan_call(self.shop, "each", items, fn, given))
+end
+
+---@param items any
+---@param fn function
+---@param given pool.Options?
+---@return table<any, pool.Outcome>
+function Pool:settle(items, fn, given)
+    return mapping.settle(plan_call(self.shop, "settle", items, fn, given))
+end
+
+---@param items any
+---@param fn function
+---@param given pool.Options?
+---@return pool.Stream, nil, nil, pool.Stream
+function Pool:stream(items, fn, given)
+    return require "pool.stream"(plan_call(self.shop, "stream", items, fn, given))
+end
+
+---@param shop pool.Workshop
+---@param label string
+local function check_outsider(shop, label)
+    core.check_wait(label)
+    if shop.slots:enclosing_task() then
+        errors.raise("usage", "%s in one of the pool's own tasks would wait for itself; use task:wait", label)
+    end
+end
+
+---@param shop pool.Workshop
+---@param label string
+---@return boolean waited
+local function drain(shop, label)
+    local waited = shop.open > 0
+    while shop.open > 0 do
+        shop.idle:wait(label)
+    end
+    return waited
+end
+
+---Waits until nothing is queued or running, then raises the failures that no task:wait delivered.
+function Pool:wait()
+    check_outsider(self.shop, "pool:wait")
+    core.checkpoint "pool:wait"
+    drain(self.shop, "pool:wait")
+    local failure = self.shop:take_unseen()
+    if failure then
+        error(failure, 0)
+    end
+end
+
+---Growing starts queued work at once. Shrinking lets running tasks finish.
+---@param limit number
+function Pool:resize(limit)
+    self.shop.slots:resize(check.limit(limit, "pool:resize: limit"))
+end
+
+---Starts nothing more until `resume`. Running tasks go on.
+function Pool:pause()
+    self.shop.flow.paused = true
+end
+
+function Pool:resume()
+    self.shop.flow.paused = false
+    self.shop.flow.resumed:wake_all()
+end
+
+---Cancels all that is queued or running, without waiting for it. The pool stays usable.
+function Pool:cancel()
+    self.shop:cancel()
+end
+
+---@return {limit: number, running: integer, queued: integer, done: integer, failed: integer}
+function Pool:stats()
+    local shop, slots = self.shop, self.shop.slots
+    return {
+        limit = slots.limit,
+        running = slots.running,
+        queued = shop.queued,
+        done = shop.done,
+        failed = shop.failed,
+    }
+end
+
+---A stream that nobody reads any more would keep its pool busy for ever.
+---@param shop pool.Workshop
+---@return boolean waited
+local function drain_for_close(shop)
+    for _, call in ipairs(shop.calls:values()) do
+        if call.label == "pool:stream" then
+            plans.stop(call, true)
+        end
+    end
+    return drain(shop, "pool:close")
+end
+
+---Waits for the work, or cancels it if an error is in flight.
+---@param in_flight any
+function Pool:__close(in_flight)
+    local shop = self.shop
+    check_outsider(shop, "pool:close")
+    local drained, err = true, in_flight
+    if in_flight == nil then
+        drained, err = pcall(drain_for_close, shop)
+        err = not drained and err or nil
+    end
+    shop.closed = true
+    shop:cancel()
+    shop.main.crew:stop()
+    local _, cancelled = shop.main.crew:join "pool:close"
+    Line.remove(self.place)
+
+    local failure = shop:take_unseen()
+    if failure and err ~= nil then
+        errors.suppress(err, failure)
+    end
+    if in_flight == nil and (err or failure) then
+        error(err or failure, 0)
+    elseif in_flight == nil and cancelled and core.cancelled() then
+        core.raise_cancelled()
+    end
+end
+
+---Waits for all the work, refuses any more, and raises as `wait` does.
+function Pool:close()
+    Pool.__close(self, nil)
+end
+
+---@param given number|pool.Options|nil
+---@return pool.Pool
+return function(given)
+    local shop = Workshop.new(options.parse("new", given, "pool.new"))
+    local pool = setmetatable({ shop = shop }, Pool)
+    pool.place = ownership.own {
+        close = function(err)
+            Pool.__close(pool, err)
+        end,
+        drain = function()
+            return drain_for_close(shop)
+        end,
+        unfinished = function()
+            local text =
+                "the script ended with %d of a pool's tasks unfinished; they are cancelled (close the pool to wait)"
+            return shop.open > 0 and text:format(shop.open) or nil
+        end,
+    }
+    return pool
+end

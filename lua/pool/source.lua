@@ -1,0 +1,114 @@
+-- Turns whatever a user passes as a source into a feed for the worker loop.
+local check = require "pool.check"
+local core = require "pool.core"
+local errors = require "pool.errors"
+
+local source = {}
+
+---The engine's own kinds of source register here, under their metatables.
+---@type table<table, fun(value: any): pool.Feed>
+source.adapters = {}
+
+local IPAIRS_STEP = ipairs {}
+
+---@param value table|userdata
+---@return pool.Feed
+local function of_pairs(value)
+    local step, state, key = pairs(value)
+    local function pull()
+        local item
+        key, item = step(state, key)
+        if key ~= nil then
+            return item or false, key
+        end
+    end
+    return { kind = "keyed", from = pull, opaque = step ~= next }
+end
+
+---A proxy that has a length and elements, but no pairs.
+---@param value any
+---@return pool.Feed
+local function of_proxy(value)
+    local index, length = 0, #value
+    local function pull()
+        index = index + 1
+        if index <= length then
+            return value[index] or false
+        end
+    end
+    return { kind = "iterator", from = pull, length = length, opaque = true }
+end
+
+---@param value any
+---@param what string
+---@return pool.Feed
+local function feed_of(value, what)
+    if value == IPAIRS_STEP or value == next then
+        errors.raise("usage", "%s is the result of ipairs or pairs; pass the table itself", what)
+    elseif check.is_callable(value) then
+        return { kind = "iterator", from = value, opaque = true }
+    elseif check.metamethod(value, "__pairs") then
+        return of_pairs(value)
+    elseif check.metamethod(value, "__len") and check.metamethod(value, "__index") then
+        return of_proxy(value)
+    elseif type(value) ~= "table" then
+        errors.bad_value(what, "a table, an iterator function, a channel or a stream", value)
+    end
+    local length = core.sequence_length(value)
+    return length and { kind = "list", from = value, length = length } or of_pairs(value)
+end
+
+---@param value any
+---@param label string
+---@return pool.Feed
+function source.feed(value, label)
+    local adapter = source.adapters[getmetatable(value) or false]
+    if adapter then
+        return adapter(value)
+    end
+    local feed = feed_of(value, label .. ": the source")
+    local close = check.metamethod(value, "__close")
+    feed.close = close and function()
+        close(value)
+    end
+    return feed
+end
+
+---Any feed as a function that returns `item, key`, or nothing at the end, and raises its errors.
+---@param feed pool.Feed
+---@return fun(): any, any
+function source.puller(feed)
+    local from, length, count = feed.from, feed.length or math.huge, 0
+    if feed.kind == "keyed" then
+        return from
+    elseif feed.kind == "iterator" then
+        return function()
+            local item, err = from()
+            if item ~= nil then
+                count = count + 1
+                return item, count
+            elseif err ~= nil then
+                error(err, 0)
+            end
+        end
+    end
+    local first, step = feed.first, feed.step
+    return function()
+        if count < length then
+            count = count + 1
+            return first and first + (count - 1) * step or from[count] or false, count
+        end
+    end
+end
+
+---Replaces a plan's source by a wrapper of its puller.
+---@param plan pool.Plan
+---@param wrap fun(pull: fun(): any, any): function
+function source.wrap(plan, wrap)
+    local feed = plan.source
+    local from = wrap(source.puller(feed))
+    plan.source =
+        { kind = "keyed", from = from, length = feed.length, close = feed.close, opaque = feed.opaque }
+end
+
+return source

@@ -1,0 +1,101 @@
+-- A task submitted to a pool. It is at once the user's handle and the entry in the pool's backlog.
+--
+-- A million may be queued, so the fields that most tasks need are few, and `payload` does two jobs.
+local Line = require "pool.line"
+local core = require "pool.core"
+local errors = require "pool.errors"
+
+---@class pool.Task
+---@field wait fun(self): ...
+---@field cancel fun(self)
+---@field status fun(self): "queued"|"running"|"done"|"failed"|"cancelled"
+
+---@class pool.Submission: pool.Entry, pool.Task
+---@field pool pool.Workshop from its metatable
+---@field fn function|string the function while queued or running; then how it ended
+---@field payload any its one argument; then its one result, or its error
+---@field arguments? table if there is not exactly one
+---@field results? table if there is not exactly one
+---@field waiters? pool.WaitQueue
+---@field unseen? pool.Place among the failures that nobody has been told of
+---@field helper? pool.Plan the crew that runs it on a borrowed slot
+local Task = {}
+
+local tasks = {}
+
+---The metatable of one pool's tasks.
+---@param pool pool.Workshop
+---@return table
+function tasks.class(pool)
+    local methods = { pool = pool, wait = Task.wait, cancel = Task.cancel, status = Task.status }
+    return { __index = methods, __name = "pool.Task" }
+end
+
+---@return "queued"|"running"|"done"|"failed"|"cancelled"
+function Task:status()
+    local fn = self.fn
+    return type(fn) == "string" and fn or self.backlog and "queued" or "running"
+end
+
+---Takes a queued task out, or cancels a running one. Does not wait for it.
+function Task:cancel()
+    self.pool:cancel_task(self)
+end
+
+---@param task pool.Submission
+---@param how "wait"|"join"
+function tasks.await(task, how)
+    if type(task.fn) ~= "string" then
+        local waiters = task.waiters or core.queue()
+        task.waiters = waiters
+        local _ <close> = task.pool:lend_to(task)
+        waiters[how](waiters, "task:wait")
+    end
+end
+
+---Waits for the task, then returns its results or raises its error.
+---@return any ...
+function Task:wait()
+    core.checkpoint "task:wait"
+    tasks.await(self, "wait")
+    if self.fn == "done" then
+        local results = self.results
+        if results then
+            return table.unpack(results, 1, results.n)
+        end
+        return self.payload
+    elseif self.fn == "cancelled" then
+        errors.raise("cancelled", "task %d was cancelled", self.key)
+    end
+    Line.remove(self.unseen)
+    local err = errors.copy(self.payload)
+    err.traceback = err.traceback .. core.traceback()
+    error(err, 0)
+end
+
+---The worker loop passes on one value, so any other number is kept in the task.
+---@param task pool.Submission
+---@param ... any
+---@return any ...
+local function keep_results(task, ...)
+    if select("#", ...) ~= 1 then
+        task.results = select("#", ...) == 0 and tasks.NOTHING or table.pack(...)
+    elseif task.results then
+        task.results = nil
+    end
+    return ...
+end
+
+tasks.NOTHING = { n = 0 }
+
+---@param task pool.Submission
+---@return any ...
+function tasks.call(task)
+    local arguments = task.arguments
+    if arguments then
+        return keep_results(task, task.fn(table.unpack(arguments, 1, arguments.n)))
+    end
+    return keep_results(task, task.fn(task.payload))
+end
+
+return tasks

@@ -1,0 +1,237 @@
+-- The inside of a long-lived pool: the books of its tasks, and the crews that run them.
+--
+-- One background crew runs the backlog. A queued task that another of the pool's tasks waits for
+-- moves to a helper crew of its own, which can borrow the waiter's slot.
+local Backlog = require "pool.backlog"
+local Failures = require "pool.failures"
+local Flow = require "pool.flow"
+local Line = require "pool.line"
+local Slots = require "pool.slots"
+local admission = require "pool.admission"
+local core = require "pool.core"
+local errors = require "pool.errors"
+local plans = require "pool.plan"
+local tasks = require "pool.task"
+
+---@class pool.Workshop
+---@field settings pool.Settings
+---@field flow pool.Flow
+---@field slots pool.Slots
+---@field backlog pool.Backlog
+---@field task_class table
+---@field main pool.Plan
+---@field call function
+---@field helpers pool.Line of plans
+---@field calls pool.Line of the mapping calls under way
+---@field running table<pool.Submission, pool.Fiber>
+---@field unseen pool.Line of errors
+---@field submitted integer
+---@field queued integer
+---@field open integer tasks and mapping calls that have not ended
+---@field done integer
+---@field failed integer
+---@field idle pool.WaitQueue
+---@field room pool.WaitQueue submitters that the option `backlog` holds back
+---@field closed boolean
+local Workshop = {}
+Workshop.__index = Workshop
+
+---One task or call has ended.
+function Workshop:count_end()
+    self.open = self.open - 1
+    if self.open == 0 then
+        self.idle:wake_all()
+    end
+end
+
+---@private
+---@param task pool.Submission
+---@param state string
+---@param payload any
+function Workshop:end_task(task, state, payload)
+    task.fn, task.payload = state, payload
+    if task.arguments then
+        task.arguments = nil
+    end
+    local waiters = task.waiters
+    if state == "failed" and (not waiters or waiters:is_empty()) then
+        task.unseen = self.unseen:append(payload)
+    end
+    if waiters then
+        waiters:wake_all()
+    end
+    self:count_end()
+end
+
+---@private
+function Workshop:count_dequeue()
+    self.queued = self.queued - 1
+    if self.settings.backlog then
+        self.room:wake()
+    end
+end
+
+---@private
+---@param backlog pool.Backlog
+function Workshop:cancel_queued(backlog)
+    local queued = backlog:clear() --[[@as pool.Submission[] ]]
+    for _, task in ipairs(queued) do
+        self:drop(task)
+    end
+end
+
+---@private
+---@param task pool.Submission out of its backlog, and never started
+function Workshop:drop(task)
+    self.flow:dismiss(task)
+    self:count_dequeue()
+    self:end_task(task, "cancelled", nil)
+end
+
+---@private
+---@param backlog pool.Backlog
+---@param finish fun()
+---@return pool.Plan
+function Workshop:start_crew(backlog, finish)
+    local running, name = self.running, self.settings.name
+    local plan = { name = name, limit = math.huge, call = self.call, parent = self.main and self.main.crew }
+    function plan.deliver(ok, value, key, task, attempts)
+        if key == nil then
+            if ok == false then
+                self.unseen:append(value)
+            end
+            return
+        end
+        running[task] = nil
+        if ok then
+            self.done = self.done + 1
+            self:end_task(task, "done", value)
+        elseif ok == false then
+            self.failed = self.failed + 1
+            self:end_task(task, "failed", errors.of_item(value, name, key, task.payload, attempts))
+        else
+            self:end_task(task, "cancelled", nil)
+        end
+    end
+    function plan.finish()
+        self:cancel_queued(backlog)
+        finish()
+    end
+    local function taken(task, worker)
+        running[task] = worker
+        self:count_dequeue()
+        return task
+    end
+    plan.source = { kind = "keyed", from = admission.from_backlog(plan, self.flow, backlog, taken, true) }
+    plan.crew = core.crew(plan)
+    return plan
+end
+
+---@param settings pool.Settings
+---@return pool.Workshop
+function Workshop.new(settings)
+    local slots = Slots.new(settings.limit)
+    local flow = Flow.new(settings, slots)
+    local self = setmetatable({
+        settings = settings,
+        flow = flow,
+        slots = slots,
+        backlog = Backlog.new(flow),
+        call = plans.wrap_call(tasks.call, settings, flow),
+        helpers = Line.new(),
+        calls = Line.new(),
+        running = {},
+        unseen = Line.new(),
+        submitted = 0,
+        queued = 0,
+        open = 0,
+        done = 0,
+        failed = 0,
+        idle = core.queue(),
+        room = core.queue(),
+        closed = false,
+    }, Workshop)
+    self.task_class = tasks.class(self)
+    self.main = self:start_crew(self.backlog, function()
+        self.closed = true
+        self.room:wake_all()
+        self:cancel()
+        while self.open > 0 do
+            self.idle:join "the pool's tasks"
+        end
+        for _, plan in ipairs(self.helpers:values()) do
+            plan.crew:cancel()
+            plan.crew:join "the pool's tasks"
+        end
+    end)
+    return self
+end
+
+---Called before waiting for `task`. If the waiter is one of this pool's own, it lends its slot.
+---@param task pool.Submission
+---@return pool.Loan?
+function Workshop:lend_to(task)
+    if not task.backlog or not self.slots:enclosing_task() then
+        return nil
+    end
+    if not task.helper then
+        local backlog, place = Backlog.new(self.flow), nil
+        self.backlog:withdraw(task)
+        backlog:push(task)
+        backlog.ended = true
+        task.helper = self:start_crew(backlog, function()
+            task.helper = nil
+            Line.remove(place)
+        end)
+        place = self.helpers:append(task.helper)
+    end
+    return task.helper.ticket:borrow()
+end
+
+---@param task pool.Submission
+function Workshop:cancel_task(task)
+    local worker, backlog = self.running[task], task.backlog
+    if worker then
+        (task.helper or self.main).crew:cancel_item(worker)
+    elseif task.helper and backlog then
+        task.helper.crew:stop()
+    end
+    if backlog then
+        backlog:withdraw(task)
+        self:drop(task)
+    end
+end
+
+---Cancels all that is queued or running. The pool stays usable.
+function Workshop:cancel()
+    self:cancel_queued(self.backlog)
+    for _, plan in ipairs(self.helpers:values()) do
+        plan.crew:cancel()
+    end
+    local running = {}
+    for task in pairs(self.running) do
+        running[#running + 1] = task
+    end
+    table.sort(running, function(a, b)
+        return a.key < b.key
+    end)
+    for _, task in ipairs(running) do
+        self:cancel_task(task)
+    end
+    for _, call in ipairs(self.calls:values()) do
+        plans.stop(call, true)
+    end
+end
+
+---Takes the failures that no task:wait has delivered.
+---@return pool.Error?
+function Workshop:take_unseen()
+    local failures = Failures.new()
+    while self.unseen:first() do
+        failures:add(self.unseen:first())
+        Line.remove(self.unseen.next)
+    end
+    return failures:summary()
+end
+
+return Workshop

@@ -1,0 +1,90 @@
+---@meta pool.core
+-- The primitives of engine/core. Private: scripts cannot require this module.
+-- Times are integer nanoseconds on the engine's clock.
+
+---Stands for a fiber; good as a table key.
+---@alias pool.Fiber lightuserdata
+
+---Waiters, woken oldest first.
+---@class pool.WaitQueue
+---@field wait fun(self, name: string, offer: any, deadline: integer?): woken: boolean, value: any
+---@field idle fun(self, name: string, offer: any, deadline: integer?): boolean, any not blamed for a deadlock
+---@field join fun(self, name: string): boolean, any not ended by cancellation
+---@field wake fun(self, value: any): woke: true?, offer: any
+---@field wake_all fun(self)
+---@field is_empty fun(self): boolean
+
+---Where a crew gets its items. A keyed source returns `item, key` and may add a worker number.
+---@class pool.Feed
+---@field kind "range"|"list"|"iterator"|"keyed"
+---@field from any the list or function
+---@field first? integer
+---@field step? integer
+---@field length? integer how many items, where that is known
+---@field close? fun() closes the user's source
+---@field opaque? boolean pulling runs the user's code
+
+---`ok` is true, false for a failure, or nil for a cancelled item. Without a key, the source failed.
+---@alias pool.Deliver fun(ok: boolean?, value: any, key: any, item: any, attempts: integer, worker: integer, started: number, elapsed: number)
+
+---What a crew is made from. Policies replace its fields by wrappers before the crew starts.
+---@class pool.Plan
+---@field name? string
+---@field limit number
+---@field source pool.Feed
+---@field call fun(item: any): any, any
+---@field deliver pool.Deliver must not raise
+---@field finish fun(owner: pool.Owner?) run by the last worker to leave
+---@field results? table
+---@field direct? boolean successes go straight into `results`; a wrapper of `deliver` must clear it
+---@field timed? boolean `deliver` gets `started` and `elapsed`; `direct` must be off
+---@field parent? pool.Crew hang below this crew, not below the current scope
+---@field crew pool.Crew once started
+---@field stopped? boolean admission has ended
+---@field ticket? pool.Ticket
+
+---@class pool.Crew
+---@field join fun(self, name: string): pulled: integer, cancelled: boolean
+---@field stop fun(self) starts no more items
+---@field cancel fun(self)
+---@field cancel_item fun(self, worker: pool.Fiber)
+
+---@class pool.RawGenerator
+---@field resume fun(self, ...): string, ...
+---@field cancel fun(self): string, ...
+
+---@class pool.Core
+---@field FOREVER integer
+---@field version string
+---@field sleep fun(seconds: number)
+---@field now fun(): number
+---@field clock fun(): integer
+---@field duration fun(seconds: any, what: string): integer checks and converts; math.huge gives FOREVER
+---@field enter_simulation fun(): integer?
+---@field leave_simulation fun(outer_epoch: integer?)
+---@field queue fun(): pool.WaitQueue
+---@field crew fun(plan: pool.Plan): pool.Crew
+---@field list fun(length: integer): table
+---@field generator fun(fn: function): pool.RawGenerator
+---@field attempt fun(timeout: integer?, fn: function, ...): boolean, ... a scope; errors become objects
+---@field enclose fun(shield: boolean, fn: function, ...): boolean, ... a scope; errors pass as they are
+---@field current fun(): {key: any, worker: integer, attempt: integer}?
+---@field set_attempt fun(attempt: integer)
+---@field fiber fun(): pool.Fiber
+---@field enclosing fun(set: table<pool.Fiber, any>): pool.Fiber?
+---@field cancelled fun(): cancelled: boolean, told: boolean
+---@field raise_cancelled fun()
+---@field check_wait fun(name: string) raises unless the caller could wait
+---@field checkpoint fun(name: string) the same, and raises in a cancelled scope
+---@field owner fun(make: fun(is_root: boolean): pool.Owner): pool.Owner
+---@field take_owner fun(): pool.Owner?
+---@field dump fun(): string
+---@field traceback fun(): string
+---@field position fun(): string
+---@field report fun(text: string)
+---@field sequence_length fun(t: table): integer?
+---@field extension fun(name: string): any a public module, such as "pool.json"
+---@field cpus fun(): integer
+local core
+
+return core

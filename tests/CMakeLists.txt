@@ -1,0 +1,60 @@
+# Tests are found by name: c/*_test.c, lua/*_test.lua and */CMakeLists.txt. A name that starts with
+# "thread" gets the label `threads`.
+pkg_check_modules(CMOCKA IMPORTED_TARGET cmocka)
+find_program(LUAPOOL_STOCK_LUA NAMES lua5.4 lua54 lua)
+if(NOT CMOCKA_FOUND OR NOT LUAPOOL_STOCK_LUA)
+    message(STATUS "luapool: building without tests, which need libcmocka-dev and lua5.4")
+    return()
+endif()
+
+# An interpreter that was built without the sanitizer needs its run-time library loaded first.
+set(stock_lua ${LUAPOOL_STOCK_LUA})
+if(LUAPOOL_SANITIZE)
+    string(REGEX MATCH "address|thread" sanitizer ${LUAPOOL_SANITIZE})
+    string(SUBSTRING "${sanitizer}" 0 1 initial)
+    execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${initial}san.so
+        OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
+    set(stock_lua ${CMAKE_CURRENT_BINARY_DIR}/sanitized_lua)
+    configure_file(sanitized_lua.in ${stock_lua} @ONLY)
+endif()
+
+function(luapool_add_test name)
+    add_test(NAME ${name} COMMAND ${ARGN} WORKING_DIRECTORY ${PROJECT_SOURCE_DIR})
+    set(environment
+        "LUAPOOL_COMMAND=${PROJECT_BINARY_DIR}/bin/luapool"
+        "LUAPOOL_STOCK_LUA=${stock_lua}"
+        "LUAPOOL_BUILD=${PROJECT_BINARY_DIR}"
+        "LUAPOOL_SANITIZE=${LUAPOOL_SANITIZE}"
+        "LUA_PATH_5_4=${PROJECT_SOURCE_DIR}/tests/lua/?.lua"
+        "LUA_CPATH_5_4=${PROJECT_BINARY_DIR}/lib/lua/5.4/?.so")
+    set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)
+    if(name MATCHES "^[a-z]+/thread")
+        set_tests_properties(${name} PROPERTIES LABELS threads)
+    endif()
+endfunction()
+
+file(GLOB c_tests CONFIGURE_DEPENDS c/*_test.c)
+foreach(file ${c_tests})
+    get_filename_component(name ${file} NAME_WE)
+    add_executable(${name} ${file})
+    target_link_libraries(${name} PRIVATE luapool_engine PkgConfig::LUAPOOL_LUA PkgConfig::CMOCKA)
+    string(REGEX REPLACE "_test$" "" short ${name})
+    luapool_add_test(c/${short} ${name})
+endforeach()
+
+# Each file runs under the command and under stock Lua. Those in lua/once only start other processes,
+# so a second run would show nothing new.
+file(GLOB lua_tests CONFIGURE_DEPENDS lua/*_test.lua lua/once/*_test.lua)
+foreach(file ${lua_tests})
+    string(REGEX REPLACE ".*/(.*)_test.lua$" "\\1" short ${file})
+    luapool_add_test(command/${short} luapool_command ${file})
+    if(NOT file MATCHES "/once/[^/]*$")
+        luapool_add_test(stock/${short} ${stock_lua} ${file})
+    endif()
+endforeach()
+
+file(GLOB suites CONFIGURE_DEPENDS */CMakeLists.txt)
+foreach(suite ${suites})
+    get_filename_component(folder ${suite} DIRECTORY)
+    add_subdirectory(${folder})
+endforeach()

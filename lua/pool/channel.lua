@@ -13,7 +13,7 @@ local checkpoint = core.checkpoint
 ---@field private senders pool.WaitQueue
 ---@field private receivers pool.WaitQueue
 ---@field private closed boolean
----@overload fun(): any
+---@operator call: any
 local Channel = { __name = "pool.Channel" }
 Channel.__index = Channel
 
@@ -83,5 +83,5 @@ return function(capacity)
         receivers = core.queue(),
         closed = false,
     }
-    return setmetatable(channel, Channel) --[[@as pool.Channel]]
+    return setmetatable(channel, Channel)
 end

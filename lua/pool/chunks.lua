@@ -8,7 +8,7 @@ local source = require "pool.source"
 ---@field package close? fun()
 ---@field package size number
 ---@field package failure? pool.Error held back until the items before it have been handed out
----@overload fun(): any[]?
+---@operator call: any[]?
 local Chunks = { __name = "pool.Chunks" }
 
 ---@param chunks pool.Chunks
@@ -53,5 +53,5 @@ end
 return function(items, size)
     size = check.limit(size, "pool.chunks: the size")
     local feed = source.feed(items, "pool.chunks")
-    return setmetatable({ pull = source.puller(feed), close = feed.close, size = size }, Chunks) --[[@as pool.Chunks]]
+    return setmetatable({ pull = source.puller(feed), close = feed.close, size = size }, Chunks)
 end

@@ -152,6 +152,7 @@ end
 ---@param name string
 ---@return pool.ExecResult
 local function run(argv, options, name)
+    ---@type any, any
     local stdout, stderr = options.stdout, options.stderr
     local max_output = options.max_output or DEFAULT_MAX_OUTPUT
     options.max_output = max_output
@@ -180,6 +181,19 @@ local function run(argv, options, name)
     return { code = code, signal = signal, stdout = child:take(1), stderr = child:take(2) }
 end
 
+---@param argv string[]
+---@param options table
+---@param name string
+---@return pool.ExecResult
+local function run_timed(argv, options, name)
+    local ok, value = core.attempt(options.timeout, run, argv, options, name)
+    if not ok then
+        value.message = value.kind == "timeout" and name .. " " .. value.message or value.message
+        error(value, 0)
+    end
+    return value
+end
+
 ---@param name string
 ---@param result pool.ExecResult
 ---@param merged boolean stderr went to stdout
@@ -201,17 +215,7 @@ end
 ---@return pool.ExecResult
 local function run_checked(label, argv, options, name)
     core.checkpoint(label)
-    local ok, result = true, nil
-    if options.timeout then
-        ok, result = core.attempt(options.timeout, run, argv, options, name)
-    else
-        result = run(argv, options, name)
-    end
-    if not ok then
-        local err = result --[[@as pool.Error]]
-        err.message = err.kind == "timeout" and name .. " " .. err.message or err.message
-        error(err, 0)
-    end
+    local result = (options.timeout and run_timed or run)(argv, options, name)
     local accepted = options.ok
     if result.code ~= 0 and accepted ~= true and not (accepted and accepted[result.code]) then
         raise_exit(name, result, options.stderr == "stdout")

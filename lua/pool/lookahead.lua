@@ -31,12 +31,9 @@ return function(call, flow)
                     return
                 end
                 local entry = { item = item, key = key }
-                local ok, err = xpcall(flow.rank, errors.adopt, flow, entry, item)
+                local ok, err = core.attempt(nil, flow.rank, flow, entry, item)
                 if not ok then
-                    error(
-                        errors.is_cancellation(err) and err or errors.of_item(err, call.name, key, item, 0),
-                        0
-                    )
+                    error(err.kind == "cancelled" and err or errors.of_item(err, call.name, key, item, 0), 0)
                 end
                 backlog:push(entry)
             end
@@ -60,7 +57,7 @@ return function(call, flow)
                 backlog.ended = true
                 backlog.changed:wake()
             end,
-        } --[[@as pool.Crew]]
+        }
         ownership.own {
             close = function(stopped)
                 feeder:cancel()

@@ -48,12 +48,12 @@ local function close_source(call, owner)
     local stopped = owner and errors.new("cancelled", "cancelled")
     ownership.close(owner, true, stopped)
     for _, err in ipairs(stopped and stopped.suppressed or {}) do
-        call.deliver(false, err) ---@diagnostic disable-line: missing-parameter
+        call.deliver(false, err)
     end
     if call.source.close then
         local ok, err = core.enclose(true, call.source.close)
         if not ok then
-            call.deliver(false, errors.adopt(err)) ---@diagnostic disable-line: missing-parameter
+            call.deliver(false, errors.adopt(err))
         end
     end
 end

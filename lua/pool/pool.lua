@@ -235,10 +235,10 @@ end
 function Pool:__close(in_flight)
     local shop = self.shop
     check_outsider(shop, "pool:close")
-    local drained, err = true, in_flight
+    local err = in_flight
     if in_flight == nil then
-        drained, err = pcall(drain_for_close, shop)
-        err = not drained and err or nil
+        local drained, interruption = pcall(drain_for_close, shop)
+        err = not drained and interruption or nil
     end
     shop.closed = true
     shop:cancel()
@@ -275,8 +275,7 @@ return function(given)
             return drain_for_close(shop)
         end,
         unfinished = function()
-            local text =
-                "the script ended with %d of a pool's tasks unfinished; they are cancelled (close the pool to wait)"
+            local text = "a pool was not closed, so its unfinished tasks (%d) are cancelled"
             return shop.open > 0 and text:format(shop.open) or nil
         end,
     }

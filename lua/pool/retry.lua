@@ -5,7 +5,7 @@ local errors = require "pool.errors"
 
 ---@class pool.RetryOptions
 ---@field attempts? number in all, the first included; default 3
----@field delay? number|fun(err: pool.Error, attempt: integer): number seconds before the first retry; default 0.1
+---@field delay? number|fun(err: pool.Error, attempt: integer): number seconds; default 0.1
 ---@field factor? number by which each delay exceeds the one before; default 2
 ---@field max_delay? number default 30
 ---@field jitter? boolean shorten each delay by up to a half, at random; default true
@@ -89,8 +89,8 @@ local function delay_after(policy, err, failed)
     local delay = policy.delay
     if err.retry_after then
         return retry_after(err)
-    elseif type(delay) ~= "number" then
-        return check.duration(delay(err, failed), "the result of retry's delay") ---@diagnostic disable-line: need-check-nil
+    elseif delay and type(delay) ~= "number" then
+        return check.duration(delay(err, failed), "the result of retry's delay")
     end
     delay = delay == 0 and 0 or math.min(delay * policy.factor ^ (failed - 1), policy.max_delay)
     return check.duration(policy.jitter and delay * (1 - random() / 2) or delay, "the delay")
@@ -118,9 +118,7 @@ end
 ---@param flow pool.Flow
 ---@return function
 function retry.wrap(fn, settings, flow)
-    local policy, timeout =
-        settings.retry, --[[@as pool.RetryPolicy]]
-        settings.timeout
+    local policy, timeout = assert(settings.retry), settings.timeout
     return function(item)
         local ok, value = attempt(timeout, fn, item)
         local failed = 1

@@ -11,7 +11,7 @@ source.adapters = {}
 
 local IPAIRS_STEP = ipairs {}
 
----@param value table|userdata
+---@param value any
 ---@return pool.Feed
 local function of_pairs(value)
     local step, state, key = pairs(value)

@@ -20,7 +20,7 @@ local checkpoint, new_outcome = core.checkpoint, mapping.outcome
 ---@field package ended boolean the crew has nothing more to deliver
 ---@field package closed boolean
 ---@field package place pool.Place
----@overload fun(): pool.Outcome?
+---@operator call: pool.Outcome?
 local Stream = { __name = "pool.Stream" }
 
 ---@param stream pool.Stream
@@ -171,7 +171,7 @@ return function(call)
         news = core.queue(),
         ended = false,
         closed = false,
-    }, Stream) --[[@as pool.Stream]]
+    }, Stream)
     limit_pulls(stream)
     collect_outcomes(stream)
     plans.start(call)

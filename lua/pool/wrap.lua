@@ -11,7 +11,7 @@ local ownership = require "pool.ownership"
 ---@field package maker pool.Owner
 ---@field package state "new"|"suspended"|"ended"
 ---@field package place? pool.Place among its owner's members, while it holds something open
----@overload fun(...): ...
+---@operator call: any
 local Generator = { __name = "pool.Generator" }
 
 ---@param generator pool.Generator
@@ -78,5 +78,5 @@ return function(fn)
     local raw = core.generator(function(...)
         return body_ended(pcall(fn, ...))
     end)
-    return setmetatable({ raw = raw, maker = ownership.current(), state = "new" }, Generator) --[[@as pool.Generator]]
+    return setmetatable({ raw = raw, maker = ownership.current(), state = "new" }, Generator)
 end

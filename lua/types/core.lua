@@ -25,7 +25,8 @@
 ---@field opaque? boolean pulling runs the user's code
 
 ---`ok` is true, false for a failure, or nil for a cancelled item. Without a key, the source failed.
----@alias pool.Deliver fun(ok: boolean?, value: any, key: any, item: any, attempts: integer, worker: integer, started: number, elapsed: number)
+---After `item` come `attempts`, `worker`, and in a timed plan `started` and `elapsed`, in seconds.
+---@alias pool.Deliver fun(ok: boolean?, value: any, key: any, item: any, ...: any)
 
 ---What a crew is made from. Policies replace its fields by wrappers before the crew starts.
 ---@class pool.Plan
@@ -39,7 +40,7 @@
 ---@field direct? boolean successes go straight into `results`; a wrapper of `deliver` must clear it
 ---@field timed? boolean `deliver` gets `started` and `elapsed`; `direct` must be off
 ---@field parent? pool.Crew hang below this crew, not below the current scope
----@field crew pool.Crew once started
+---@field crew? pool.Crew once started
 ---@field stopped? boolean admission has ended
 ---@field ticket? pool.Ticket
 
@@ -85,6 +86,6 @@
 ---@field sequence_length fun(t: table): integer?
 ---@field extension fun(name: string): any a public module, such as "pool.json"
 ---@field cpus fun(): integer
-local core
+local core = {}
 
 return core

@@ -18,7 +18,9 @@
 ---@field max_output number
 ---@field tty? boolean
 
----@type fun(argv: string[], options: pool.SpawnOptions): pool.Child
-local start
+---@param argv string[]
+---@param options pool.SpawnOptions
+---@return pool.Child
+local function start(argv, options) end
 
 return start

@@ -1,14 +1,15 @@
 /* measure COMMAND...: runs the command, then prints what it took, as figures for the harness.
  *
  * CPU time includes the children that the command waited for; memory is the peak of the largest process. */
+#ifndef _GNU_SOURCE
+#define _GNU_SOURCE
+#endif
 #include <spawn.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <sys/wait.h>
 #include <time.h>
-
-extern char **environ;
 
 static double now(void) {
     struct timespec time;

@@ -1,0 +1,100 @@
+local pool = require "pool"
+local test = require "support.test"
+local equal, raises = test.equal, test.raises
+
+local function after(time, value)
+    return function()
+        pool.sleep(time)
+        return value ~= "fail" and value or nil, "failed at " .. time
+    end
+end
+
+test.simulated("a sender waits only while the channel is full", function()
+    for capacity, expected in pairs { [0] = { 1, 2, 3 }, [2] = { 0, 0, 1 }, [math.huge] = { 0, 0, 0 } } do
+        local channel, sent, received, start = pool.channel(capacity), {}, {}, pool.now()
+        pool.all {
+            function()
+                for i, value in ipairs { "a", false, "c" } do
+                    channel:send(value)
+                    sent[i] = pool.now() - start
+                end
+                channel:close()
+            end,
+            function()
+                pool.sleep(1)
+                for value in channel do
+                    received[#received + 1] = value
+                    pool.sleep(1)
+                end
+            end,
+        }
+        equal({ sent, received }, { expected, { "a", false, "c" } })
+    end
+end)
+
+test.simulated("a closed channel gives what it holds, and takes nothing", function()
+    local channel = pool.channel(1)
+    channel:send(1)
+    raises("closed", "closed", pool.all, { function()
+        channel:send(2)
+    end, function()
+        channel:close()
+    end })
+    raises("closed", "closed", channel.send, channel, 3)
+    equal({ channel:recv(), channel:recv() }, { 1 })
+    raises("usage", "cannot send nil", channel.send, channel, nil)
+    raises("usage", "capacity must be", pool.channel, -1)
+end)
+
+test.simulated("cancellation neither loses a value nor leaves one behind", function()
+    local channel = pool.channel()
+    raises("timeout", "", pool.timeout, 1, channel.send, channel, "withdrawn")
+    local workers <close> = pool.new(1)
+    local received
+    local task = workers:submit(function()
+        received = channel:recv()
+    end)
+    pool.sleep(1)
+    channel:send "kept"
+    task:cancel()
+    workers:wait()
+    equal(received, "kept")
+end)
+
+test.simulated("a call that reads a channel leaves it open", function()
+    local channel <close> = pool.channel(2)
+    channel:send(1)
+    raises("failed", "", pool.each, channel, error)
+    channel:send(2)
+    equal(channel:recv(), 2)
+end)
+
+test.simulated("all returns every result under its key", function()
+    equal(pool.all { after(2, "a"), x = after(1, "b") }, { "a", x = "b" })
+    equal({ pool.all {}, pool.now() }, { {}, 2 })
+    raises("failed", "failed at 1", pool.all, { after(1, "fail"), after(9, "b") })
+    raises("usage", "entry 2 must be a function, got 5", pool.all, { print, 5 })
+end)
+
+test.simulated("race ends with the first to end, and any with the first to succeed", function()
+    equal({ pool.race { slow = after(9, "a"), quick = after(1, "b") } }, { "b", "quick" })
+    raises("failed", "failed at 1", pool.race, { after(1, "fail"), after(2, "b") })
+    equal({ pool.any { after(1, "fail"), after(2, "b"), after(9, "c") } }, { "b", 2 })
+    equal({ pool.now(), pool.dump() }, { 4, "" })
+    equal(#raises("failed", "failed at 1", pool.any, { after(2, "fail"), after(1, "fail") }).errors, 2)
+    equal(pool.race { after(1, "a"), after(1, "fail") }, "a")
+    raises("usage", "empty", pool.race, {})
+    raises("usage", "empty", pool.any, {})
+    raises("timeout", "", pool.timeout, 1, pool.any, { after(0, "fail"), after(5, "a") })
+end)
+
+test.simulated("a loser whose cleanup fails is not passed over", function()
+    raises("failed", "cleanup", pool.race, { function()
+        local _ <close> = pool.defer(function()
+            error "cleanup"
+        end)
+        pool.sleep(9)
+    end, after(1, "a") })
+end)
+
+test.run()

@@ -25,13 +25,18 @@ local function take_slot(flow, ticket, background)
     end
 end
 
----Waits for the rate. False if the pool was paused or shrank meanwhile.
+---Waits for the rate. False if the pool was paused or shrank meanwhile, or the backlog has nothing.
 ---@param flow pool.Flow
 ---@param ticket pool.Ticket?
+---@param backlog pool.Backlog?
 ---@return boolean
-local function pass_gate(flow, ticket)
+local function pass_gate(flow, ticket, backlog)
     flow:pass_gate()
-    return not (ticket and (flow.paused or ticket:is_surplus()))
+    if (ticket and (flow.paused or ticket:is_surplus())) or (backlog and not backlog:peek()) then
+        flow:refund()
+        return false
+    end
+    return true
 end
 
 ---Gives back what each item held, before its outcome is delivered.
@@ -74,7 +79,7 @@ function admission.from_backlog(plan, flow, backlog, taken, background)
             end
             local entry = backlog:peek()
             if entry and flow.gated then
-                entry = pass_gate(flow, ticket) and backlog:peek() or nil
+                entry = pass_gate(flow, ticket, backlog) and backlog:peek() or nil
             end
             if entry then
                 local worker = fiber()

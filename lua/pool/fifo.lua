@@ -20,6 +20,12 @@ function Fifo:push(value)
     self[self.head + size], self.size = value, size + 1
 end
 
+---Takes back the last push.
+function Fifo:unpush()
+    self.size = self.size - 1
+    self[self.head + self.size] = nil
+end
+
 ---@return any
 function Fifo:peek()
     return self[self.head]

@@ -79,15 +79,29 @@ function Flow:release_group(fiber)
     self.groups:leave(group)
 end
 
+---Undoes `pass_gate`, for a start that has become impossible while it waited.
+function Flow:refund()
+    if self.settings.rate then
+        require("pool.limiter").refund(self.settings.rate)
+    end
+end
+
 ---Waits for the rate and for any hold, and counts one start.
-function Flow:pass_gate()
+---@param window pool.Window? a group's, which must be open at that same moment
+function Flow:pass_gate(window)
     local rate, held = self.settings.rate, self.held
-    repeat
+    window = window or held
+    while true do
+        window:wait "a group's rate, or a retry_after hold"
         held:wait "a retry_after hold"
         if rate then
             rate:wait()
         end
-    until held:opens_at() <= core.clock()
+        if math.max(held:opens_at(), window:opens_at()) <= core.clock() then
+            return
+        end
+        self:refund()
+    end
 end
 
 ---Holds back the running item's group, or else everything.
@@ -99,16 +113,6 @@ function Flow:hold(duration)
     window:hold(duration)
 end
 
----@param flow pool.Flow
----@param window pool.Window
-local function pass_both(flow, window)
-    repeat
-        window:wait "a group's rate"
-        flow:pass_gate()
-    until window:opens_at() <= core.clock()
-    window:record(core.clock())
-end
-
 ---A retry keeps its slot and its group's permit, but counts against both rates.
 function Flow:wait_to_retry()
     local group = self.group_of[core.fiber()]
@@ -116,12 +120,13 @@ function Flow:wait_to_retry()
         return self:pass_gate()
     end
     group.retrying = group.retrying + 1
-    local ok, err = pcall(pass_both, self, group.window)
+    local ok, err = pcall(self.pass_gate, self, group.window)
     group.retrying = group.retrying - 1
     self.groups.reopen(group)
     if not ok then
         error(err, 0)
     end
+    group.window:record(core.clock())
 end
 
 return Flow

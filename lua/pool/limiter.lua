@@ -4,7 +4,7 @@ local check = require "pool.check"
 local core = require "pool.core"
 
 ---@class pool.Limiter
----@field private window pool.Window
+---@field package window pool.Window
 ---@field private line pool.WaitQueue behind the one waiter that watches the clock
 ---@field private watched boolean
 local Limiter = { __name = "pool.Limiter" }
@@ -40,6 +40,14 @@ local limiter = {}
 function limiter.new(rate, what)
     local window = Window.new(Window.quota(rate, what))
     return setmetatable({ window = window, line = core.queue(), watched = false }, Limiter)
+end
+
+---The caller has just passed, and has not waited since, but cannot start after all.
+---@param rate pool.Limiter
+function limiter.refund(rate)
+    if getmetatable(rate) == Limiter then
+        rate.window:refund()
+    end
 end
 
 ---The option `rate`: any object with a `wait` method is a limiter already.

@@ -76,6 +76,13 @@ function Window:record(now)
     end
 end
 
+---Forgets the start that was recorded last.
+function Window:refund()
+    if self.starts then
+        self.starts:unpush()
+    end
+end
+
 ---@param duration integer
 function Window:hold(duration)
     self.held_until = math.max(self.held_until, core.clock() + duration)

@@ -79,7 +79,8 @@ static void engines_in_one_process_do_not_share_a_clock_or_tasks(void **state) {
     (void)state;
     lua_State *first = open_state(), *second = open_state();
     lp_clock_simulate(lp_engine_find(first), 0);
-    assert_true(runs(first, "pool = require 'pool'; p = pool.new(); p:submit(pool.sleep, 1e6); pool.sleep(5)"));
+    assert_true(
+        runs(first, "pool = require 'pool'; p = pool.new(); p:submit(pool.sleep, 1e6); pool.sleep(5)"));
     assert_true(runs(second, "pool = require 'pool'; assert(pool.dump() == '' and pool.now() ~= 5)"));
     lua_close(second);
     assert_true(runs(first, "p:close(); assert(pool.now() == 1e6)"));
@@ -94,7 +95,8 @@ static bool forbid_pidfd(void) {
         BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
     };
     struct sock_fprog program = {.len = sizeof filter / sizeof *filter, .filter = filter};
-    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 && prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 &&
+    return prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) == 0 &&
+           prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) == 0 &&
            syscall(SYS_pidfd_open, getpid(), 0) < 0;
 }
 

@@ -35,11 +35,14 @@ end)
 test.simulated("a closed channel gives what it holds, and takes nothing", function()
     local channel = pool.channel(1)
     channel:send(1)
-    raises("closed", "closed", pool.all, { function()
-        channel:send(2)
-    end, function()
-        channel:close()
-    end })
+    raises("closed", "closed", pool.all, {
+        function()
+            channel:send(2)
+        end,
+        function()
+            channel:close()
+        end,
+    })
     raises("closed", "closed", channel.send, channel, 3)
     equal({ channel:recv(), channel:recv() }, { 1 })
     raises("usage", "cannot send nil", channel.send, channel, nil)
@@ -89,12 +92,15 @@ test.simulated("race ends with the first to end, and any with the first to succe
 end)
 
 test.simulated("a loser whose cleanup fails is not passed over", function()
-    raises("failed", "cleanup", pool.race, { function()
-        local _ <close> = pool.defer(function()
-            error "cleanup"
-        end)
-        pool.sleep(9)
-    end, after(1, "a") })
+    raises("failed", "cleanup", pool.race, {
+        function()
+            local _ <close> = pool.defer(function()
+                error "cleanup"
+            end)
+            pool.sleep(9)
+        end,
+        after(1, "a"),
+    })
 end)
 
 test.run()

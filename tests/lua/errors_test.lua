@@ -60,16 +60,24 @@ test.simulated("the cause is the very value raised, and a failed cleanup is list
 end)
 
 test.simulated("all failures are counted, and the first hundred listed", function()
-    local err = raises("failed", "(and 249 more failed)", pool.each, pool.range(250), error, { on_error = "finish" })
+    local err =
+        raises("failed", "(and 249 more failed)", pool.each, pool.range(250), error, { on_error = "finish" })
     equal({ err.failed, #err.errors, err.errors[100].cause, err.results }, { 250, 100, 100 })
 end)
 
 test.simulated("any value can be the cause, and the message is still a string", function()
     local hostile = setmetatable({}, { __tostring = error })
-    local named = setmetatable({}, { __tostring = function()
-        return "named"
-    end })
-    for cause, text in pairs { [false] = "false", [hostile] = "a table", [named] = "named", [{ message = "m" }] = "m" } do
+    local named = setmetatable({}, {
+        __tostring = function()
+            return "named"
+        end,
+    })
+    for cause, text in pairs {
+        [false] = "false",
+        [hostile] = "a table",
+        [named] = "named",
+        [{ message = "m" }] = "m",
+    } do
         local err = raises("failed", text, pool.each, { 1 }, function()
             error(cause)
         end)
@@ -117,9 +125,12 @@ test.simulated("nested calls keep kind and cause, and name the outermost item", 
     end)
     equal({ err.key, err.item, err.cause.kind, err.results }, { "outer", "o", "timeout" })
     local cause = {}
-    assert(rawequal(cause, raises("failed", "", pool.map, { { cause } }, function(items)
-        pool.map(items, error)
-    end).cause))
+    assert(rawequal(
+        cause,
+        raises("failed", "", pool.map, { { cause } }, function(items)
+            pool.map(items, error)
+        end).cause
+    ))
 end)
 
 test.simulated("a real failure is raised in place of the cancellation around it", function()

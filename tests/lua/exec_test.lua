@@ -10,13 +10,16 @@ local function open_descriptors()
 end
 
 local function children()
-    return pool.sh("grep -l \"^PPid:.$PPID$\" /proc/[0-9]*/status | wc -l", { ok = true }).stdout
+    return pool.sh('grep -l "^PPid:.$PPID$" /proc/[0-9]*/status | wc -l', { ok = true }).stdout
 end
 
 test.real("arguments reach the program as they are", function()
     local hostile = "a b; $(echo x) `y` * \n'\""
     equal(pool.exec { "printf", "%s|%s", hostile, 7 }, { code = 0, stdout = hostile .. "|7", stderr = "" })
-    equal(pool.sh('printf %s "$1"; echo "$2" >&2', { args = { hostile, "-n2" } }), { code = 0, stdout = hostile, stderr = "-n2\n" })
+    equal(
+        pool.sh('printf %s "$1"; echo "$2" >&2', { args = { hostile, "-n2" } }),
+        { code = 0, stdout = hostile, stderr = "-n2\n" }
+    )
 end)
 
 test.real("cwd and env apply to the child alone, and its PATH finds the program", function()
@@ -46,28 +49,40 @@ test.real("output goes to a file, a function or the other stream", function()
     pool.sh("echo a; echo b >&2; echo c", { stdout = { file = file }, stderr = { file = file } })
     equal(test.read(file), "a\nb\nc\n")
     equal(pool.sh("echo a; echo b >&2", { stderr = "stdout" }).stdout, "a\nb\n")
-    pool.sh("printf 'one\\r\\n\\nt'; sleep 0.05; printf 'wo\\nlast'", { stdout = function(line)
-        pool.sleep(0.01)
-        lines[#lines + 1] = line
-    end })
+    pool.sh("printf 'one\\r\\n\\nt'; sleep 0.05; printf 'wo\\nlast'", {
+        stdout = function(line)
+            pool.sleep(0.01)
+            lines[#lines + 1] = line
+        end,
+    })
     equal(lines, { "one", "", "two", "last" })
-    raises("io", "cannot write the output of true to /nonexistent/f", pool.exec, { "true" }, { stderr = { file = "/nonexistent/f" } })
+    raises(
+        "io",
+        "cannot write the output of true to /nonexistent/f",
+        pool.exec,
+        { "true" },
+        { stderr = { file = "/nonexistent/f" } }
+    )
     equal(pool.sh("echo x > /dev/stdout; echo y > /dev/stderr"), { code = 0, stdout = "x\n", stderr = "y\n" })
 end)
 
 test.real("a slow line function loses nothing, and one that raises ends the child", function()
     local count = 0
-    pool.exec({ "seq", 12000 }, { stdout = function(line)
-        count = count + 1
-        equal(line, tostring(count))
-        if count == 1 then
-            pool.sleep(1.2)
-        end
-    end })
+    pool.exec({ "seq", 12000 }, {
+        stdout = function(line)
+            count = count + 1
+            equal(line, tostring(count))
+            if count == 1 then
+                pool.sleep(1.2)
+            end
+        end,
+    })
     equal(count, 12000)
-    local _, pid = pcall(pool.sh, "echo $$; exec yes", { stdout = function(line)
-        error(line, 0)
-    end })
+    local _, pid = pcall(pool.sh, "echo $$; exec yes", {
+        stdout = function(line)
+            error(line, 0)
+        end,
+    })
     assert(tonumber(pid) and not test.alive(pid))
 end)
 
@@ -87,20 +102,31 @@ end)
 
 test.real("output past max_output ends the child", function()
     raises("limit", "yes wrote more than 1000 bytes", pool.exec, { "yes" }, { max_output = 1000 })
-    raises("limit", "one line of cat", pool.exec, { "cat", "/dev/zero" }, { max_output = MIB, stdout = print })
+    raises(
+        "limit",
+        "one line of cat",
+        pool.exec,
+        { "cat", "/dev/zero" },
+        { max_output = MIB, stdout = print }
+    )
     equal(pool.exec({ "echo", "abc" }, { max_output = 4 }).stdout, "abc\n")
 end)
 
 test.real("cancellation ends the whole group, even what ignores TERM", function()
     local pids, ready = {}, pool.channel(2)
     local script = [[sleep 300 & echo $!; sh -c 'trap "" TERM; echo $$; exec sleep 300' & wait]]
-    pool.race { function()
-        pool.sh(script, { stdout = function(pid)
-            ready:send(pid)
-        end })
-    end, function()
-        pids = { ready:recv(), ready:recv() }
-    end }
+    pool.race {
+        function()
+            pool.sh(script, {
+                stdout = function(pid)
+                    ready:send(pid)
+                end,
+            })
+        end,
+        function()
+            pids = { ready:recv(), ready:recv() }
+        end,
+    }
     equal(pool.map(pids, test.alive), { false, false })
     local file = test.folder() .. "/pid"
     raises("timeout", "timed out after 0.5 s", pool.sh, script, { timeout = 0.5, stdout = { file = file } })
@@ -111,16 +137,22 @@ end)
 
 test.real("a child gets to act on TERM, even while it is stopped", function()
     local file, ready = test.folder() .. "/bye", pool.channel(1)
-    pool.race { function()
-        pool.sh([[trap 'seq 100000; echo bye > "$1"; exit' TERM; echo $$; kill -STOP $$]], { args = { file }, stdout = function(pid)
-            ready:send(pid)
-        end })
-    end, function()
-        local pid = ready:recv()
-        test.eventually("it has stopped", function()
-            return test.read("/proc/" .. pid .. "/stat"):find "%) T"
-        end)
-    end }
+    pool.race {
+        function()
+            pool.sh([[trap 'seq 100000; echo bye > "$1"; exit' TERM; echo $$; kill -STOP $$]], {
+                args = { file },
+                stdout = function(pid)
+                    ready:send(pid)
+                end,
+            })
+        end,
+        function()
+            local pid = ready:recv()
+            test.eventually("it has stopped", function()
+                return test.read("/proc/" .. pid .. "/stat"):find "%) T"
+            end)
+        end,
+    }
     equal(test.read(file), "bye\n")
 end)
 

@@ -37,15 +37,24 @@ end)
 
 test.simulated("when and delay may be functions, and usage errors are never retried", function()
     local times = {}
-    raises("failed", "flaky", pool.map, { 1 }, flaky(9, times), { retry = {
-        attempts = math.huge,
-        delay = function(err, attempt)
-            return #err.cause * attempt
-        end,
-        when = function()
-            return #times < 3
-        end,
-    } })
+    raises(
+        "failed",
+        "flaky",
+        pool.map,
+        { 1 },
+        flaky(9, times),
+        {
+            retry = {
+                attempts = math.huge,
+                delay = function(err, attempt)
+                    return #err.cause * attempt
+                end,
+                when = function()
+                    return #times < 3
+                end,
+            },
+        }
+    )
     equal(times, { 0, 5, 15 })
     equal(raises("usage", "", pool.map, { -1 }, pool.sleep, { retry = 5 }).attempts, 1)
     raises("usage", 'unknown option "tries"', pool.map, {}, print, { retry = { tries = 1 } })
@@ -53,10 +62,13 @@ test.simulated("when and delay may be functions, and usage errors are never retr
 end)
 
 test.simulated("each attempt has its own timeout", function()
-    equal(pool.map({ 1 }, function()
-        pool.sleep(4 - pool.current().attempt)
-        return pool.now()
-    end, { timeout = 1.5, retry = { delay = 0 } }), { 4 })
+    equal(
+        pool.map({ 1 }, function()
+            pool.sleep(4 - pool.current().attempt)
+            return pool.now()
+        end, { timeout = 1.5, retry = { delay = 0 } }),
+        { 4 }
+    )
 end)
 
 test.simulated("cancellation ends a back-off at once", function()
@@ -67,11 +79,16 @@ end)
 
 test.simulated("pool.retry wraps any call", function()
     local count = 0
-    equal({ pool.retry(3, function(...)
-        count = count + 1
-        assert(count == 3)
-        return ...
-    end, 1, nil, 3) }, { 1, nil, 3 })
+    equal(
+        {
+            pool.retry(3, function(...)
+                count = count + 1
+                assert(count == 3)
+                return ...
+            end, 1, nil, 3),
+        },
+        { 1, nil, 3 }
+    )
     equal(raises("failed", "No such file", pool.retry, 1, io.open, "/nonexistent/file").attempts, 2)
 end)
 
@@ -92,11 +109,14 @@ end)
 
 test.simulated("a rate is a sliding window", function()
     local gate = pool.limiter(2)
-    equal(pool.map({ 0, 0.999, 1, 1 }, function(arrival)
-        pool.sleep(arrival)
-        gate:wait()
-        return pool.now()
-    end), { 0, 0.999, 1, 1.999 })
+    equal(
+        pool.map({ 0, 0.999, 1, 1 }, function(arrival)
+            pool.sleep(arrival)
+            gate:wait()
+            return pool.now()
+        end),
+        { 0, 0.999, 1, 1.999 }
+    )
 end)
 
 test.simulated("a rate never delays the end, and retries count against it", function()
@@ -146,7 +166,10 @@ end)
 test.simulated("each group has its own rate, under the call's", function()
     local items = { "a1", "a2", "a3", "b1", "b2", "c1" }
     equal(pool.map(items, pool.now, { group = first_letter, group_rate = 0.5 }), { 0, 2, 4, 0, 2, 0 })
-    equal(pool.map(items, pool.now, { group = first_letter, group_rate = 0.5, rate = 1 }), { 4, 6, 8, 5, 7, 9 })
+    equal(
+        pool.map(items, pool.now, { group = first_letter, group_rate = 0.5, rate = 1 }),
+        { 4, 6, 8, 5, 7, 9 }
+    )
 end)
 
 test.simulated("higher priority starts first, within the lookahead, and ties keep their order", function()
@@ -165,12 +188,18 @@ test.simulated("pending items start while a slow source is still waiting", funct
     local jobs = pool.channel(2)
     jobs:send "a1"
     jobs:send "a2"
-    equal(pool.all { function()
-        return pool.map(jobs, pool.now, { group = first_letter, group_rate = 1 })
-    end, function()
-        pool.sleep(9)
-        jobs:close()
-    end }[1], { 0, 1 })
+    equal(
+        pool.all {
+            function()
+                return pool.map(jobs, pool.now, { group = first_letter, group_rate = 1 })
+            end,
+            function()
+                pool.sleep(9)
+                jobs:close()
+            end,
+        }[1],
+        { 0, 1 }
+    )
 end)
 
 test.simulated("a faulty group or priority function fails the call, and names the item", function()

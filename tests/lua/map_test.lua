@@ -102,9 +102,12 @@ test.simulated("nil becomes false, false is an item, and only the first result i
     equal(pool.map({ 1, 2 }, function() end), { false, false })
     equal(pool.map({ false, true }, tostring), { "false", "true" })
     equal(pool.map({ false }, tostring, { rate = 5 }), { "false" })
-    equal(pool.map({ "a1" }, function(text)
-        return text:gsub("%d", "")
-    end), { "a" })
+    equal(
+        pool.map({ "a1" }, function(text)
+            return text:gsub("%d", "")
+        end),
+        { "a" }
+    )
 end)
 
 test.simulated("a task gets the item alone, and pool.current has the rest", function()
@@ -121,26 +124,35 @@ test.simulated("an outcome says all about its item", function()
         pool.sleep(0.5)
         return item == "a" and item or nil, "no b"
     end, 1)
-    equal(outcomes[1], { ok = true, value = "a", key = 1, item = "a", attempts = 1, worker = 1, started = 2, elapsed = 0.5 })
+    equal(
+        outcomes[1],
+        { ok = true, value = "a", key = 1, item = "a", attempts = 1, worker = 1, started = 2, elapsed = 0.5 }
+    )
     equal({ outcomes[2].ok, outcomes[2].error.cause, outcomes[2].started }, { false, "no b", 2.5 })
 end)
 
-test.simulated("a source is pulled only for a free slot, one pull at a time, and not after its end", function()
-    local pulled, running, pulling = 0, 0, false
-    local function source()
-        assert(not pulling and running < 3 and pulled <= 20)
-        pulling, pulled = true, pulled + 1
-        pool.sleep(0.25)
-        pulling = false
-        return pulled <= 20 and pulled or nil
+test.simulated(
+    "a source is pulled only for a free slot, one pull at a time, and not after its end",
+    function()
+        local pulled, running, pulling = 0, 0, false
+        local function source()
+            assert(not pulling and running < 3 and pulled <= 20)
+            pulling, pulled = true, pulled + 1
+            pool.sleep(0.25)
+            pulling = false
+            return pulled <= 20 and pulled or nil
+        end
+        equal(
+            pool.each(source, function(i)
+                running = running + 1
+                assert(pool.current().worker <= 3)
+                pool.sleep(i % 4)
+                running = running - 1
+            end, 3),
+            20
+        )
     end
-    equal(pool.each(source, function(i)
-        running = running + 1
-        assert(pool.current().worker <= 3)
-        pool.sleep(i % 4)
-        running = running - 1
-    end, 3), 20)
-end)
+)
 
 test.simulated("a source's error is raised by every call, and the source is closed", function()
     local function loop(source, fn)
@@ -232,7 +244,14 @@ test.simulated("bad input says what arrived and what is wanted", function()
     end
     raises("usage", 'unknown option "limt"; the options are', pool.map, {}, double, { limt = 3 })
     raises("usage", 'unknown option "ordered"', pool.map, {}, double, { ordered = true })
-    raises("usage", 'one of "cancel", "drain", "finish", got "stop"', pool.each, {}, double, { on_error = "stop" })
+    raises(
+        "usage",
+        'one of "cancel", "drain", "finish", got "stop"',
+        pool.each,
+        {},
+        double,
+        { on_error = "stop" }
+    )
     raises("usage", "settle always runs every item", pool.settle, {}, double, { on_error = "drain" })
     raises("usage", "the source must be a table, an iterator function", pool.map, 5, double)
     raises("usage", "got nil", pool.map, nil, double)
@@ -240,7 +259,14 @@ test.simulated("bad input says what arrived and what is wanted", function()
     raises("usage", "pass the table itself", pool.map, pairs {}, double)
     raises("usage", "the task must be a function, got 3", pool.map, {}, 3)
     for _, time in ipairs { 0 / 0, -1, "1" } do
-        raises("usage", "must be a number of seconds, 0 or more, got", pool.map, {}, double, { timeout = time })
+        raises(
+            "usage",
+            "must be a number of seconds, 0 or more, got",
+            pool.map,
+            {},
+            double,
+            { timeout = time }
+        )
         raises("usage", "must be a number of seconds", pool.sleep, time)
         raises("usage", "must be a number of seconds", pool.timeout, time, double)
     end

@@ -32,7 +32,10 @@ test.simulated("submit returns before the task runs, and wait gives all its resu
     pool.sleep(0)
     equal(task:status(), "running")
     equal(table.pack(task:wait()), { 1, nil, 3, n = 3 })
-    equal({ task:status(), select("#", workers:run(pool.sleep, 0)), workers:run(select, "#") }, { "done", 0, 0 })
+    equal(
+        { task:status(), select("#", workers:run(pool.sleep, 0)), workers:run(select, "#") },
+        { "done", 0, 0 }
+    )
     equal({ workers:run(select, 2, "a", false) }, { false })
     raises("failed", "No such file", workers.run, workers, io.open, "/nonexistent/file")
 end)
@@ -73,12 +76,17 @@ test.simulated("closing waits, or cancels if the block raised", function()
     end
     equal({ task:status(), pool.now() }, { "done", 3 })
     local closed
-    equal({ pcall(function()
-        local workers <close> = pool.new(1)
-        closed, task = workers, workers:submit(pool.sleep, 3)
-        pool.sleep(1)
-        error("block", 0)
-    end) }, { false, "block" })
+    equal(
+        {
+            pcall(function()
+                local workers <close> = pool.new(1)
+                closed, task = workers, workers:submit(pool.sleep, 3)
+                pool.sleep(1)
+                error("block", 0)
+            end),
+        },
+        { false, "block" }
+    )
     equal({ task:status(), pool.now() }, { "cancelled", 4 })
     raises("closed", "closed", closed.submit, closed, print)
     raises("closed", "closed", closed.map, closed, {}, print)
@@ -157,12 +165,15 @@ end)
 
 test.simulated("cancel ends the pool's mapping calls too", function()
     local workers <close> = pool.new(1)
-    raises("cancelled", "", pool.all, { function()
-        workers:map({ 5, 5 }, pool.sleep)
-    end, function()
-        pool.sleep(1)
-        workers:cancel()
-    end })
+    raises("cancelled", "", pool.all, {
+        function()
+            workers:map({ 5, 5 }, pool.sleep)
+        end,
+        function()
+            pool.sleep(1)
+            workers:cancel()
+        end,
+    })
     equal(pool.now(), 1)
 end)
 
@@ -187,6 +198,16 @@ test.simulated("pause stops starts, and waiting on a paused pool is a deadlock t
     raises("deadlock", "a paused pool", workers.map, workers, { 1 }, print)
     workers:resume()
     equal(results(tasks), { 0, 10 })
+end)
+
+test.simulated("a start that a pause prevented does not count against the rate", function()
+    local workers <close> = pool.new { rate = { count = 1, per = 10 } }
+    local tasks = submit_all(workers, 2, started_at, 0)
+    pool.sleep(1)
+    workers:pause()
+    pool.sleep(11)
+    workers:resume()
+    equal(results(tasks), { 0, 12 })
 end)
 
 test.simulated("backlog makes submit wait, except in the pool's own tasks", function()
@@ -250,11 +271,14 @@ end)
 
 test.simulated("a lender has its slot back before it goes on", function()
     local workers <close> = pool.new(1)
-    equal(workers:run(function()
-        local task = workers:submit(pool.sleep, 5)
-        pcall(pool.timeout, 1, task.wait, task)
-        return pool.now()
-    end), 5)
+    equal(
+        workers:run(function()
+            local task = workers:submit(pool.sleep, 5)
+            pcall(pool.timeout, 1, task.wait, task)
+            return pool.now()
+        end),
+        5
+    )
 end)
 
 test.simulated("group and priority get the arguments, and group permits are not lent", function()
@@ -268,7 +292,11 @@ test.simulated("group and priority get the arguments, and group permits are not 
             return priority or 0
         end,
     }
-    local tasks = { workers:submit(started_at, 1, "a"), workers:submit(started_at, 1, "a", 5), workers:submit(started_at, 1, "b") }
+    local tasks = {
+        workers:submit(started_at, 1, "a"),
+        workers:submit(started_at, 1, "a", 5),
+        workers:submit(started_at, 1, "b"),
+    }
     equal(results(tasks), { 1, 0, 0 })
     raises("deadlock", "", workers.run, workers, function()
         workers:run(print, 1, "a")
@@ -276,7 +304,8 @@ test.simulated("group and priority get the arguments, and group permits are not 
 end)
 
 test.simulated("a pool's timeout, retry and rate hold for its submissions", function()
-    local workers <close> = pool.new { timeout = 1, rate = 0.5, retry = { attempts = 2, delay = 0 }, name = "jobs" }
+    local workers <close> =
+        pool.new { timeout = 1, rate = 0.5, retry = { attempts = 2, delay = 0 }, name = "jobs" }
     local err = raises("timeout", "item 1 (5) of jobs", workers.run, workers, pool.sleep, 5)
     equal({ err.attempts, pool.now() }, { 2, 3 })
 end)

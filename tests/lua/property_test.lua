@@ -21,7 +21,9 @@ local function random_options()
     end
     local options = { limit = pick(1, 2, 3, 5, math.huge) }
     options.timeout = chance(0.2) and random(4) or nil
-    options.retry = chance(0.35) and { attempts = random(3), delay = random(0, 2), factor = 1, jitter = false } or nil
+    options.retry = chance(0.35)
+            and { attempts = random(3), delay = random(0, 2), factor = 1, jitter = false }
+        or nil
     options.rate = chance(0.25) and rate() or nil
     if chance(0.35) then
         options.group = function(item)
@@ -91,9 +93,11 @@ local function random_source(items)
         return items[index]
     end
     if kind == "keyed" then
-        return setmetatable({}, { __pairs = function()
-            return ipairs(items)
-        end })
+        return setmetatable({}, {
+            __pairs = function()
+                return ipairs(items)
+            end,
+        })
     elseif kind == "generator" then
         return pool.wrap(function()
             for item in iterator do
@@ -128,11 +132,13 @@ local function run_mapping(runner, monitor, task, reported)
     monitor.stops_on_failure = options.on_error and options.on_error ~= "finish"
     options.ordered = name == "stream" and chance(0.5) or nil
     options.buffer = name == "stream" and pick(0, 1, math.huge) or nil
-    monitor.may_idle = (options.buffer or math.huge) < math.huge or (monitor.stops_on_failure and monitor.options.timeout)
+    monitor.may_idle = (options.buffer or math.huge) < math.huge
+        or (monitor.stops_on_failure and monitor.options.timeout)
     monitor.drops_outcomes = name == "settle" or (name == "stream" and options.on_error == "finish")
 
     local source = random_source(items)
-    local result = runner == pool and pool[name](source, task, options) or runner[name](runner, source, task, options)
+    local result = runner == pool and pool[name](source, task, options)
+        or runner[name](runner, source, task, options)
     local function note(outcome)
         reported[outcome.item] = not outcome.ok
         monitor:check(not outcome.ok or outcome.value == outcome.key, "an outcome has its own item's value")
@@ -204,25 +210,32 @@ function random_call(depth)
         return run_mapping(pool, monitor, task, reported)
     end
     -- Only the outermost call is watched for idle slots, as only there is it known that nothing cancels it.
-    local watcher <close> = depth == 1 and pool.stream({ 1 }, function()
-        pool.sleep(0.5)
-        while pool.now() < start + patience and not (monitor.stopped or monitor.may_idle) do
-            monitor:check_no_slot_idles()
-            assert(pool.now() < 10000, "the call never ends")
-            pool.sleep(1)
-        end
-    end) or nil
+    local watcher <close> = depth == 1
+            and pool.stream({ 1 }, function()
+                pool.sleep(0.5)
+                while pool.now() < start + patience and not (monitor.stopped or monitor.may_idle) do
+                    monitor:check_no_slot_idles()
+                    assert(pool.now() < 10000, "the call never ends")
+                    pool.sleep(1)
+                end
+            end)
+        or nil
 
     local ok, err = pcall(pool.timeout, patience, run)
     local cut_short = not ok and (not err.errors or pool.now() >= start + patience or depth > 1)
     if not ok then
         note_failures(reported, err)
-        monitor:check(err.kind ~= "deadlock" and err.kind ~= "usage" and type(err.cause) ~= "string", tostring(err))
+        monitor:check(
+            err.kind ~= "deadlock" and err.kind ~= "usage" and type(err.cause) ~= "string",
+            tostring(err)
+        )
     end
     if cut_short and monitor.drops_outcomes then -- their failures were data, which the caller gave up
-        setmetatable(reported, { __index = function(_, item)
-            return item.failed
-        end })
+        setmetatable(reported, {
+            __index = function(_, item)
+                return item.failed
+            end,
+        })
     end
     monitor:call_ends(reported, ok or not (cut_short or monitor.stops_on_failure))
     return watcher

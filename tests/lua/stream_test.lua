@@ -19,7 +19,10 @@ test.simulated("outcomes come as they finish, or in source order", function()
     equal(values({ 3, 1, 2 }, slept), { 1, 2, 3 })
     equal(values({ 3, 1, 2 }, slept, { ordered = true }), { 3, 1, 2 })
     equal(values({}, slept), {})
-    equal(values({ 1, 2, 3, 4 }, slept, { ordered = true, priority = tonumber, limit = 1, buffer = 0 }), { 1, 2, 3, 4 })
+    equal(
+        values({ 1, 2, 3, 4 }, slept, { ordered = true, priority = tonumber, limit = 1, buffer = 0 }),
+        { 1, 2, 3, 4 }
+    )
 end)
 
 test.simulated("a slow reader holds the source back", function()
@@ -70,13 +73,15 @@ end)
 
 test.simulated("leaving the loop cancels and joins", function()
     local cleaned = 0
-    for _ in pool.stream({ 1, 50, 60, 70 }, function(time)
-        local _ <close> = pool.defer(function()
-            pool.sleep(1)
-            cleaned = cleaned + 1
-        end)
-        pool.sleep(time)
-    end, 3) do
+    for _ in
+        pool.stream({ 1, 50, 60, 70 }, function(time)
+            local _ <close> = pool.defer(function()
+                pool.sleep(1)
+                cleaned = cleaned + 1
+            end)
+            pool.sleep(time)
+        end, 3)
+    do
         if pool.now() > 0 then
             break
         end

@@ -41,18 +41,27 @@ test.real("tasks that never wait, or only give up turns, starve neither timers n
             end, task)
         end
         raises("timeout", "", pool.timeout, 0.02, spin)
-        equal(pool.race { spin, function()
-            return pool.exec({ "echo", "hi" }).stdout
-        end }, "hi\n")
+        equal(
+            pool.race {
+                spin,
+                function()
+                    return pool.exec({ "echo", "hi" }).stdout
+                end,
+            },
+            "hi\n"
+        )
     end
 end)
 
 test.simulated("a timeout counts from the item's own start", function()
     for _, options in ipairs { {}, { rate = 1 }, { group = type, group_limit = 1, limit = 5 } } do
         options.limit, options.timeout = options.limit or 1, 0.1
-        equal(pool.each(pool.range(10), function()
-            pool.sleep(0.08)
-        end, options), 10)
+        equal(
+            pool.each(pool.range(10), function()
+                pool.sleep(0.08)
+            end, options),
+            10
+        )
     end
 end)
 
@@ -73,18 +82,24 @@ test.simulated("a timeout converts only its own cancellation", function()
         pool.sleep(0)
     end)
     equal(inner.kind, "cancelled")
-    equal(pool.timeout(5, function()
-        return select(2, pool.try(pool.timeout, 1, pool.sleep, 10)).kind
-    end), "timeout")
+    equal(
+        pool.timeout(5, function()
+            return select(2, pool.try(pool.timeout, 1, pool.sleep, 10)).kind
+        end),
+        "timeout"
+    )
 end)
 
-test.simulated("timeout returns all results and raises on nil, err; shield and try pass both through", function()
-    equal({ pool.timeout(1, table.unpack, { 1, nil, 3 }, 1, 3) }, { 1, nil, 3 })
-    raises("failed", "No such file", pool.timeout, 1, io.open, "/nonexistent/file")
-    equal(select("#", pool.shield(io.open, "/nonexistent/file")), 3)
-    equal({ pool.try(error, "plain", 0) }, { false, "plain" })
-    equal({ pcall(pool.shield, error, "plain", 0) }, { false, "plain" })
-end)
+test.simulated(
+    "timeout returns all results and raises on nil, err; shield and try pass both through",
+    function()
+        equal({ pool.timeout(1, table.unpack, { 1, nil, 3 }, 1, 3) }, { 1, nil, 3 })
+        raises("failed", "No such file", pool.timeout, 1, io.open, "/nonexistent/file")
+        equal(select("#", pool.shield(io.open, "/nonexistent/file")), 3)
+        equal({ pool.try(error, "plain", 0) }, { false, "plain" })
+        equal({ pcall(pool.shield, error, "plain", 0) }, { false, "plain" })
+    end
+)
 
 test.simulated("cancellation is permanent: try lets it through, and swallowing it does not help", function()
     local reached = false
@@ -108,32 +123,43 @@ test.simulated("a shield holds cancellation back until it ends", function()
     equal(pool.now(), 3)
 end)
 
-test.simulated("a task that swallows every cancellation is aborted, and its closers run but cannot wait", function()
-    local function defiant()
-        while true do
-            pcall(function()
-                while true do
-                    xpcall(pool.sleep, tostring, 1000)
-                end
-            end)
+test.simulated(
+    "a task that swallows every cancellation is aborted, and its closers run but cannot wait",
+    function()
+        local function defiant()
+            while true do
+                pcall(function()
+                    while true do
+                        xpcall(pool.sleep, tostring, 1000)
+                    end
+                end)
+            end
         end
+        local closed, waited = false, false
+        local outcomes = pool.settle({ 1, 2 }, function(i)
+            local _ <close> = i == 1
+                    and pool.defer(function()
+                        closed = true
+                        pool.sleep(1)
+                        waited = true
+                    end)
+                or nil
+            return i == 1 and defiant() or select(2, pcall(error, "caught", 0))
+        end, { limit = 1, timeout = 1 })
+        equal(
+            { outcomes[1].error.kind, closed, waited, outcomes[2].value },
+            { "timeout", true, false, "caught" }
+        )
+        raises("timeout", "", pool.timeout, 1, defiant)
+        raises("failed", "boom", pool.all, {
+            defiant,
+            function()
+                error "boom"
+            end,
+        })
+        equal(debug.gethook(), nil)
     end
-    local closed, waited = false, false
-    local outcomes = pool.settle({ 1, 2 }, function(i)
-        local _ <close> = i == 1 and pool.defer(function()
-            closed = true
-            pool.sleep(1)
-            waited = true
-        end) or nil
-        return i == 1 and defiant() or select(2, pcall(error, "caught", 0))
-    end, { limit = 1, timeout = 1 })
-    equal({ outcomes[1].error.kind, closed, waited, outcomes[2].value }, { "timeout", true, false, "caught" })
-    raises("timeout", "", pool.timeout, 1, defiant)
-    raises("failed", "boom", pool.all, { defiant, function()
-        error "boom"
-    end })
-    equal(debug.gethook(), nil)
-end)
+)
 
 test.simulated("a wait that Lua cannot suspend is refused, with the place and the fix", function()
     local function inside(fn, ...)
@@ -145,7 +171,10 @@ test.simulated("a wait that Lua cannot suspend is refused, with the place and th
     local function wait()
         pool.sleep(1)
     end
-    contains(raises("usage", "pool.wrap instead of coroutine.wrap", inside, coroutine.wrap(wait)), "waiting_test.lua:")
+    contains(
+        raises("usage", "pool.wrap instead of coroutine.wrap", inside, coroutine.wrap(wait)),
+        "waiting_test.lua:"
+    )
     raises("usage", "cannot wait inside 'sort'", inside, function()
         table.sort({ 1, 2 }, wait)
     end)
@@ -161,9 +190,12 @@ end)
 
 test.simulated("outside tasks a wait works anywhere", function()
     coroutine.wrap(pool.sleep)(1)
-    equal(("1"):gsub("%d", function(digit)
-        return pool.map({ digit }, tostring)[1]
-    end), "1")
+    equal(
+        ("1"):gsub("%d", function(digit)
+            return pool.map({ digit }, tostring)[1]
+        end),
+        "1"
+    )
     equal(pool.now(), 1)
 end)
 
@@ -194,18 +226,26 @@ end)
 
 test.simulated("dump lists the waits at any time", function()
     equal(pool.dump(), "")
-    local dump = pool.race { function()
-        pool.sleep(5)
-    end, pool.dump }
+    local dump = pool.race {
+        function()
+            pool.sleep(5)
+        end,
+        pool.dump,
+    }
     assert(dump:find "item 1 waits in pool.sleep at .*waiting_test.lua:%d+", dump)
 end)
 
 test.real("a simulation starts at zero, takes no real time, and leaves the real clock alone", function()
     local before = pool.now()
-    equal({ pool.simulate(function(time)
-        pool.sleep(time)
-        return pool.now(), pool.simulate(pool.now)
-    end, 1e6) }, { 1e6, 0 })
+    equal(
+        {
+            pool.simulate(function(time)
+                pool.sleep(time)
+                return pool.now(), pool.simulate(pool.now)
+            end, 1e6),
+        },
+        { 1e6, 0 }
+    )
     assert(not pcall(pool.simulate, error))
     pool.sleep(0.01)
     assert(pool.now() - before >= 0.01 and pool.now() - before < 1e5)

@@ -28,13 +28,16 @@ end)
 
 test.simulated("a generator that waits is a source, and works in a loop inside a task", function()
     equal(pool.map(pages(3, {}), tostring), { "1", "2", "3" })
-    equal(pool.map({ x = 3 }, function(count)
-        local sum = 0
-        for page in pages(count, {}) do
-            sum = sum + page
-        end
-        return pool.wrap(pool.current)().key .. sum
-    end), { x = "x6" })
+    equal(
+        pool.map({ x = 3 }, function(count)
+            local sum = 0
+            for page in pages(count, {}) do
+                sum = sum + page
+            end
+            return pool.wrap(pool.current)().key .. sum
+        end),
+        { x = "x6" }
+    )
 end)
 
 test.simulated("a call that fails closes its generator, whose cleanup may wait", function()
@@ -59,13 +62,15 @@ test.simulated("what a generator holds open is closed with the scope that made i
     local running = 0
     pool.each({ 1 }, function()
         local generator = pool.wrap(function()
-            for outcome in pool.stream({ 1, 100 }, function(time)
-                running = running + 1
-                local _ <close> = pool.defer(function()
-                    running = running - 1
+            for outcome in
+                pool.stream({ 1, 100 }, function(time)
+                    running = running + 1
+                    local _ <close> = pool.defer(function()
+                        running = running - 1
+                    end)
+                    pool.sleep(time)
                 end)
-                pool.sleep(time)
-            end) do
+            do
                 coroutine.yield(outcome.key)
             end
         end)

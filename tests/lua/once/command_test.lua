@@ -3,7 +3,8 @@ local test = require "support.test"
 local equal, contains = test.equal, test.contains
 
 local PRELUDE = 'local pool = require "pool"; io.stdout:setvbuf "line"; '
-local STUBBORN = [==[pool.sh([[sleep 300 & echo $!; sh -c 'trap "" TERM; echo $$; exec sleep 300' & wait]], { stdout = print })]==]
+local STUBBORN =
+    [==[pool.sh([[sleep 300 & echo $!; sh -c 'trap "" TERM; echo $$; exec sleep 300' & wait]], { stdout = print })]==]
 
 local function run(code, program)
     return pool.exec({ program or test.command, "-e", PRELUDE .. code }, { ok = true, timeout = 100 })
@@ -39,14 +40,25 @@ end
 test.real("a script gets its arguments, and the modules beside it", function()
     local folder = test.folder()
     test.write(folder .. "/beside.lua", 'return "found"')
-    local script = test.write(folder .. "/main.lua", '#!/usr/bin/env luapool\nprint(arg[0], #arg, (require "beside"), ...)')
+    local script = test.write(
+        folder .. "/main.lua",
+        '#!/usr/bin/env luapool\nprint(arg[0], #arg, (require "beside"), ...)'
+    )
     equal(test.luapool({ script, "a b", "--help" }).stdout, script .. "\t2\tfound\ta b\t--help\n")
     equal(test.luapool({ "-e", "x = 1", "-", "y" }, { stdin = "print(x, ...)" }).stdout, "1\ty\n")
-    equal(test.luapool({ "-e", 'print((require "beside"))' }, { env = { LUA_PATH_5_4 = folder .. "/?.lua" } }).stdout, "found\n")
+    equal(
+        test.luapool({ "-e", 'print((require "beside"))' }, { env = { LUA_PATH_5_4 = folder .. "/?.lua" } }).stdout,
+        "found\n"
+    )
 end)
 
 test.real("wrong usage exits 2, and help and version exit 0", function()
-    for part, arguments in pairs { ["unknown option --nope"] = { "--nope" }, ["no script"] = {}, ["must follow -e"] = { "-e" }, ["cannot open"] = { "/nonexistent.lua" } } do
+    for part, arguments in pairs {
+        ["unknown option --nope"] = { "--nope" },
+        ["no script"] = {},
+        ["must follow -e"] = { "-e" },
+        ["cannot open"] = { "/nonexistent.lua" },
+    } do
         local result = test.luapool(arguments)
         equal(result.code, 2)
         contains(result.stderr, part)
@@ -66,7 +78,10 @@ test.real("a failure exits 1 with the item, the cause, the traceback and the oth
 end)
 
 test.real("--simulate runs the script on the virtual clock", function()
-    equal(test.luapool({ "--simulate", "-e", PRELUDE .. "pool.sleep(3600) print(pool.now())" }).stdout, "3600.0\n")
+    equal(
+        test.luapool({ "--simulate", "-e", PRELUDE .. "pool.sleep(3600) print(pool.now())" }).stdout,
+        "3600.0\n"
+    )
 end)
 
 test.real("the command closes top-level pools, and stock Lua cancels and reports them", function()
@@ -82,22 +97,35 @@ test.real("the command closes top-level pools, and stock Lua cancels and reports
 end)
 
 test.real("a task that never waits is interrupted by its timeout", function()
-    for _, busy in ipairs { "while true do end", "coroutine.wrap(function() while true do end end)()", "for _ in pool.wrap(function() while true do coroutine.yield(1) end end) do end" } do
-        local code = "local function f() %s end print(pool.settle({1}, f, {timeout = 0.02})[1].error.kind, select(2, pcall(pool.timeout, 0.02, f)).kind)"
+    for _, busy in ipairs {
+        "while true do end",
+        "coroutine.wrap(function() while true do end end)()",
+        "for _ in pool.wrap(function() while true do coroutine.yield(1) end end) do end",
+    } do
+        local code =
+            "local function f() %s end print(pool.settle({1}, f, {timeout = 0.02})[1].error.kind, select(2, pcall(pool.timeout, 0.02, f)).kind)"
         equal(run(code:format(busy) .. " print(debug.gethook())").stdout, "timeout\ttimeout\nnil\n")
     end
 end)
 
 test.real("a busy task that catches every interruption is aborted", function()
     local busy = "while true do pcall(function() while true do end end) end"
-    equal(run("print(select(2, pcall(pool.each, {1}, function() " .. busy .. " end, {timeout = 0.01})).kind)").stdout, "timeout\n")
+    equal(
+        run("print(select(2, pcall(pool.each, {1}, function() " .. busy .. " end, {timeout = 0.01})).kind)").stdout,
+        "timeout\n"
+    )
 end)
 
 test.real("a signal cancels and cleans up, whatever the script is doing", function()
-    local cleanup = 'local _ <close> = pool.defer(function() pool.sleep(0.01) print "cleaned" end) print "ready" '
+    local cleanup =
+        'local _ <close> = pool.defer(function() pool.sleep(0.01) print "cleaned" end) print "ready" '
     for signal, code in pairs { INT = 130, TERM = 143 } do
         for _, work in ipairs { "pool.sleep(300)", "while true do end" } do
-            for _, place in ipairs { "%s", "pool.each({1}, function() %s end)", "pool.new():submit(function() %s end)" } do
+            for _, place in ipairs {
+                "%s",
+                "pool.each({1}, function() %s end)",
+                "pool.new():submit(function() %s end)",
+            } do
                 local result, lines = signalled(test.command, place:format(cleanup .. work), { signal })
                 equal({ result.code, result.stderr, lines }, { code, "", { "ready", "cleaned" } })
             end
@@ -113,34 +141,44 @@ test.real("Ctrl-C leaves no child, under the command and under stock Lua", funct
 end)
 
 test.real("stock Lua can go on after catching Ctrl-C", function()
-    local code = 'print(pcall(pool.all, { function() print "ready" pool.sleep(300) end })) print(pool.each({0.01}, pool.sleep))'
+    local code =
+        'print(pcall(pool.all, { function() print "ready" pool.sleep(300) end })) print(pool.each({0.01}, pool.sleep))'
     equal(select(2, signalled(test.stock_lua, code, { "INT" })), { "ready", "false\tinterrupted", "1" })
 end)
 
 test.real("a second signal kills the children and exits", function()
-    local code = 'pool.all { function() pool.shield(function() %s end) end, function() pcall(pool.sleep, 300) print "told" end }'
+    local code =
+        'pool.all { function() pool.shield(function() %s end) end, function() pcall(pool.sleep, 300) print "told" end }'
     local result, lines = signalled(test.command, code:format(STUBBORN), { [2] = "INT", [3] = "INT" })
     equal({ result.code, #lines }, { 130, 3 })
     none_alive(lines)
 end)
 
 test.real("os.exit leaves no child behind", function()
-    local result = run("local n = 0 local function print(pid) _G.print(pid) n = n + 1 if n == 2 then os.exit(7) end end " .. STUBBORN)
+    local result = run(
+        "local n = 0 local function print(pid) _G.print(pid) n = n + 1 if n == 2 then os.exit(7) end end "
+            .. STUBBORN
+    )
     equal(result.code, 7)
     none_alive { result.stdout:match "(%d+)\n(%d+)" }
 end)
 
 test.real("a closed stdout ends the script quietly", function()
     local code = PRELUDE .. "pool.each(pool.range(math.huge), print)"
-    local result = pool.sh('{ "$1" -e "$2"; echo $? >&2; } | head -1', { args = { test.command, code }, timeout = 100 })
+    local result =
+        pool.sh('{ "$1" -e "$2"; echo $? >&2; } | head -1', { args = { test.command, code }, timeout = 100 })
     equal({ result.stdout, result.stderr }, { "1\n", "141\n" })
 end)
 
 test.real("too few descriptors give clear errors, and the script goes on", function()
-    local code = PRELUDE .. [[
+    local code = PRELUDE
+        .. [[
         local _, err = pcall(pool.each, pool.range(100), function() pool.exec { "sleep", 0.05 } end, { limit = 100, on_error = "finish" })
         print(err.code, err.failed < 100, pool.exec({ "echo", "fine" }).stdout)]]
-    equal(pool.sh('ulimit -n 64; "$1" -e "$2"', { args = { test.command, code } }).stdout, "EMFILE\ttrue\tfine\n\n")
+    equal(
+        pool.sh('ulimit -n 64; "$1" -e "$2"', { args = { test.command, code } }).stdout,
+        "EMFILE\ttrue\tfine\n\n"
+    )
 end)
 
 test.run()

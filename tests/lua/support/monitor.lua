@@ -50,7 +50,10 @@ function Monitor:attempt_begins(item)
         self:check(not self.paused, "nothing starts while the pool is paused")
         self:check(self.active < self.limit, "never over the limit")
         self:check(not self.stopped, "nothing starts after a failure has stopped the call")
-        self:check(self.in_group[item.group] <= (options.group_limit or math.huge), "never over a group's limit")
+        self:check(
+            self.in_group[item.group] <= (options.group_limit or math.huge),
+            "never over a group's limit"
+        )
     end
     self.active, self.alive = self.active + 1, self.alive + 1
     table.insert(self.starts, { time = pool.now(), group = item.group })
@@ -58,7 +61,10 @@ function Monitor:attempt_begins(item)
     self:check(item.attempts <= self.allowed and not item.succeeded, "no attempt too many")
     self:check(pool.current().attempt == item.attempts, "pool.current counts attempts")
     self:check(not self:is_held(item), "nothing starts during a hold")
-    self:check(not options.rate or self:starts_within(options.rate) <= options.rate.count, "never over the rate")
+    self:check(
+        not options.rate or self:starts_within(options.rate) <= options.rate.count,
+        "never over the rate"
+    )
     local rate = options.group_rate
     self:check(not rate or self:starts_within(rate, item.group) <= rate.count, "never over a group's rate")
 end
@@ -93,7 +99,10 @@ function Monitor:could_start(item)
         and not self:is_held(item)
         and self.in_group[item.group] < (options.group_limit or math.huge)
         and not (options.rate and self:starts_within(options.rate) >= options.rate.count)
-        and not (options.group_rate and self:starts_within(options.group_rate, item.group) >= options.group_rate.count)
+        and not (
+            options.group_rate
+            and self:starts_within(options.group_rate, item.group) >= options.group_rate.count
+        )
 end
 
 --- Call at a half second, while the call is not being stopped.
@@ -101,7 +110,8 @@ function Monitor:check_no_slot_idles()
     local occupied, retrying = 0, {}
     for _, item in ipairs(self.items) do
         if item.in_slot then
-            occupied, retrying[item.group] = occupied + 1, retrying[item.group] or item.attempts > 0 and self.allowed > 1
+            occupied, retrying[item.group] =
+                occupied + 1, retrying[item.group] or item.attempts > 0 and self.allowed > 1
         end
     end
     if occupied >= self.limit or self.paused then
@@ -123,7 +133,10 @@ function Monitor:call_ends(reported, complete)
         self:check(not (reported[item] and item.attempts == 0), "no failure is made up")
         if complete and not item.cancelled then
             self:check(item.succeeded or reported[item], "a timeout is reported like any failure")
-            self:check(item.succeeded or item.attempts == self.allowed, "each item runs, as often as its retries say")
+            self:check(
+                item.succeeded or item.attempts == self.allowed,
+                "each item runs, as often as its retries say"
+            )
         end
     end
 end

@@ -28,6 +28,12 @@ if(LUAPOOL_SANITIZE)
     add_link_options(-fsanitize=${LUAPOOL_SANITIZE})
 endif()
 
+# A wait crosses several small files, which should inline into each other.
+if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    add_compile_options(-flto=auto -ffat-lto-objects)
+    add_link_options(-flto=auto)
+endif()
+
 find_package(PkgConfig REQUIRED)
 pkg_search_module(LUAPOOL_LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
 pkg_check_modules(LUAPOOL_UV REQUIRED IMPORTED_TARGET libuv>=1.44.2)

@@ -42,7 +42,8 @@ static int clock_sleep(lua_State *L) {
     static const lp_wait turn = {.name = "pool.sleep", .resumed = turn_resumed};
     static const lp_wait timed = {.name = "pool.sleep"};
     lp_engine *engine = lp_engine_of(L);
-    lp_time delay = lp_check_duration(L, 1, "pool.sleep: the time");
+    bool just_a_turn = lua_isinteger(L, 1) && lua_tointeger(L, 1) == 0;
+    lp_time delay = just_a_turn ? 0 : lp_check_duration(L, 1, "pool.sleep: the time");
     lp_fiber *fiber = lp_wait_begin(L, engine, "pool.sleep");
     if (delay == 0)
         return lp_park_for_a_turn(L, engine, &turn, engine);

@@ -6,7 +6,7 @@
 /* Beyond this, a results table grows as results come, since the call may well fail before. */
 #define MOST_PRESIZED (1 << 24)
 
-lp_fiber *lp_crew_summon(lua_State *L, lp_crew *crew) {
+static lp_fiber *summon(lua_State *L, lp_crew *crew) {
     lp_fiber *worker;
     if (lp_list_empty(&crew->resting)) {
         lua_rawgeti(L, LUA_REGISTRYINDEX, crew->anchor);
@@ -25,26 +25,28 @@ lp_fiber *lp_crew_summon(lua_State *L, lp_crew *crew) {
     return worker;
 }
 
-static void wake_all(lp_engine *engine, lp_link *queue) {
-    while (!lp_list_empty(queue))
-        lp_wake(engine, LP_CONTAINER(queue->next, lp_fiber, link));
-}
-
 void lp_crew_stop(lp_crew *crew) {
     crew->stopped = true;
     if (crew->puller)
         lp_scope_cancel(crew->engine, &crew->puller->base, LP_CANCELLED);
-    wake_all(crew->engine, &crew->resting);
+    lp_wake_all(crew->engine, &crew->resting);
     crew->resting_count = 0;
+}
+
+lp_fiber *lp_crew_staff(lua_State *L, lp_crew *crew) {
+    if (crew->workers - crew->resting_count >= crew->limit || crew->summoned || crew->puller ||
+        crew->stopped || crew->pulled == crew->length || !lp_crew_has_room(crew))
+        return NULL;
+    /* In a cancelled crew, one worker must still run, to see that and end it. */
+    return crew->scope.reason && crew->workers > crew->resting_count ? NULL : summon(L, crew);
 }
 
 static void worker_will_wait(lua_State *L, lp_role *role, lp_fiber *worker) {
     (void)worker;
     lp_crew *crew = LP_CONTAINER(role, lp_crew, role);
-    if (crew->workers - crew->resting_count >= crew->limit || crew->summoned || crew->puller ||
-        crew->stopped || crew->pulled == crew->length || crew->scope.reason)
-        return;
-    lp_fiber_hurry(crew->engine, lp_crew_summon(L, crew));
+    lp_fiber *next = lp_crew_staff(L, crew);
+    if (next)
+        lp_fiber_hurry(crew->engine, next);
 }
 
 static void worker_ended(lp_role *role, lp_fiber *worker, int status, int count) {
@@ -65,7 +67,7 @@ static void worker_ended(lp_role *role, lp_fiber *worker, int status, int count)
         return;
     crew->ended = true;
     lp_scope_end(engine, &crew->scope);
-    wake_all(engine, &crew->joiners);
+    lp_wake_all(engine, &crew->joiners);
     luaL_unref(engine->scratch, LUA_REGISTRYINDEX, crew->anchor);
 }
 
@@ -136,13 +138,15 @@ static void read_source(lua_State *L, int plan, lp_crew *crew) {
     crew->first = integer_field(L, source, "first", 1);
     crew->step = integer_field(L, source, "step", 1);
     crew->length = crew->source <= LP_SOURCE_LIST ? integer_field(L, source, "length", -1) : -1;
+    crew->window = integer_field(L, source, "window", LUA_MAXINTEGER);
+    crew->ring = crew->window < LUA_MAXINTEGER ? crew->window : 0;
     lua_getfield(L, source, "from");
     lua_remove(L, source);
 }
 
 /* Starts as a protected call, so that a failure can let go of the anchor. */
 static int summon_first(lua_State *L) {
-    lp_crew_summon(L, lua_touserdata(L, 1));
+    summon(L, lua_touserdata(L, 1));
     return 0;
 }
 
@@ -158,6 +162,7 @@ static int crew_new(lua_State *L) {
         .limit = integer_field(L, PLAN, "limit", LUA_MAXINTEGER),
         .direct = flag_field(L, PLAN, "direct"),
         .timed = flag_field(L, PLAN, "timed"),
+        .ordered = flag_field(L, PLAN, "ordered"),
     };
     lp_scope_init(&crew->scope, NULL);
     lp_link_init(&crew->resting);
@@ -169,16 +174,22 @@ static int crew_new(lua_State *L) {
 
     lua_pushvalue(L, CREW);
     read_source(L, PLAN, crew);
+    if (crew->timed && crew->source == LP_SOURCE_KEYED)
+        crew->direct = false; /* an outcome made in C has its index for a key */
     lua_getfield(L, PLAN, "call");
     crew->keeps = lua_getfield(L, PLAN, "results") == LUA_TTABLE;
+    lua_pushvalue(L, -1);
+    lua_setiuservalue(L, CREW, LP_CREW_RESULTS);
     lua_getfield(L, PLAN, "deliver");
     lua_getfield(L, PLAN, "finish");
     lua_newtable(L);
     lua_pushvalue(L, -1);
     lua_setiuservalue(L, CREW, LP_CREW_KEYS);
-    lua_pushcclosure(L, lp_worker_main, LP_UP_KEYS);
+    lua_pushcclosure(L, lp_worker_main, LP_UP_KEYS + (crew->timed ? lp_outcome_push_fields(L) : 0));
     lua_setiuservalue(L, CREW, LP_CREW_WORKER);
 
+    lua_getfield(L, PLAN, "readers");
+    crew->readers = lua_touserdata(L, -1);
     lua_getfield(L, PLAN, "parent");
     lp_crew *parent = lua_touserdata(L, -1);
     lua_pushvalue(L, CREW);
@@ -246,7 +257,7 @@ static int crew_list(lua_State *L) {
 
 void lp_add_crew_functions(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"join", crew_join}, {"stop", crew_stop}, {"cancel", crew_cancel}, {"cancel_item", crew_cancel_item},
+        {"join", crew_join}, {"stop", crew_stop}, {"cancel", crew_cancel}, {"cancel_item", crew_cancel_item}, {"put", lp_outcome_put}, {"take", lp_outcome_take},
         {NULL, NULL},
     };
     lp_engine_push_box(L);

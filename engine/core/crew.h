@@ -11,9 +11,11 @@
 enum { LP_SOURCE_RANGE, LP_SOURCE_LIST, LP_SOURCE_ITERATOR, LP_SOURCE_KEYED };
 
 /* The crew's user values. */
-enum { LP_CREW_WORKER = 1, LP_CREW_PLAN, LP_CREW_KEYS, LP_CREW_FAULT, LP_CREW_VALUES = LP_CREW_FAULT };
-/* The upvalues of its worker function. */
+enum { LP_CREW_WORKER = 1, LP_CREW_PLAN, LP_CREW_KEYS, LP_CREW_RESULTS, LP_CREW_FAULT, LP_CREW_VALUES = LP_CREW_FAULT };
+/* The upvalues of its worker function. The names of an outcome's fields follow, if it stores those. */
 enum { LP_UP_CREW = 1, LP_UP_SOURCE, LP_UP_CALL, LP_UP_RESULTS, LP_UP_DELIVER, LP_UP_FINISH, LP_UP_KEYS };
+/* A worker's stack. It is kept this short so that a coroutine's first stack suffices. */
+enum { LP_AT_HANDLER = 1, LP_AT_CALL, LP_AT_ITEM, LP_AT_STARTED, LP_AT_VALUE, LP_AT_SECOND };
 
 /* What a worker is doing. */
 enum {
@@ -48,12 +50,31 @@ typedef struct {
     uint32_t numbered; /* worker numbers given out */
     lp_fiber *puller;
     lp_link resting, joiners;
+
+    /* A stream's outcomes wait in `results`, used as a ring (outcome.c). */
+    lp_link *readers;   /* NULL unless it is a stream */
+    bool ordered;
+    lua_Integer window; /* items that may be pulled and not yet taken */
+    lua_Integer ring;   /* slots in use; 0 for no wrapping */
+    lua_Integer stored, taken;
 } lp_crew;
+
+static inline bool lp_crew_has_room(const lp_crew *crew) {
+    return crew->pulled - crew->taken < crew->window;
+}
+
+/* Pushes the upvalues that lp_outcome_store needs, and returns how many. */
+int lp_outcome_push_fields(lua_State *L);
+/* For a worker whose item, start time and value are on its stack: stores a successful outcome. */
+void lp_outcome_store(lua_State *L, lp_crew *crew, const lp_fiber *worker);
+/* The methods crew:put(outcome, position) and crew:take(). */
+int lp_outcome_put(lua_State *L);
+int lp_outcome_take(lua_State *L);
 
 /* The function that each worker runs (worker.c). */
 int lp_worker_main(lua_State *L);
-/* Starts another worker, or wakes a resting one. May raise. */
-lp_fiber *lp_crew_summon(lua_State *L, lp_crew *crew);
+/* If an item could start and nobody is about to pull it, starts or wakes a worker. May raise. */
+lp_fiber *lp_crew_staff(lua_State *L, lp_crew *crew);
 /* Ends admission: cancels the pull under way, and sends resting workers home. */
 void lp_crew_stop(lp_crew *crew);
 /* The crew of a worker; NULL for any other fiber. */

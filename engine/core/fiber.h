@@ -77,6 +77,7 @@ int lp_park(lua_State *L, lp_engine *engine, const lp_wait *wait, void *data);
 int lp_park_for_a_turn(lua_State *L, lp_engine *engine, const lp_wait *wait, void *data);
 /* Queues a parked fiber, and takes it off its wait queue and timer. Safe in any loop callback. */
 void lp_wake(lp_engine *engine, lp_fiber *fiber);
+void lp_wake_all(lp_engine *engine, lp_link *queue);
 /* Moves a queued fiber to the front, for a hand-over that should look like a plain call. */
 void lp_fiber_hurry(lp_engine *engine, lp_fiber *fiber);
 /* Ends a wait with `raise`, if that wait allows it. */

@@ -21,6 +21,11 @@ void lp_wake(lp_engine *engine, lp_fiber *fiber) {
         lp_hosted_schedule(engine);
 }
 
+void lp_wake_all(lp_engine *engine, lp_link *queue) {
+    while (!lp_list_empty(queue))
+        lp_wake(engine, LP_CONTAINER(queue->next, lp_fiber, link));
+}
+
 void lp_fiber_hurry(lp_engine *engine, lp_fiber *fiber) {
     if (++engine->hurried % HURRY_LIMIT == 0)
         return;

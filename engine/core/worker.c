@@ -5,8 +5,7 @@
  * the continuation re-enters the loop at the stage that the fiber was in. */
 #include "crew.h"
 
-/* The worker's stack. It is kept this short so that a coroutine's first stack suffices. */
-enum { HANDLER = 1, ITEM, STARTED, VALUE, SECOND };
+enum { HANDLER = LP_AT_HANDLER, CALL = LP_AT_CALL, ITEM = LP_AT_ITEM, STARTED = LP_AT_STARTED, VALUE = LP_AT_VALUE, SECOND = LP_AT_SECOND };
 
 #define UP(name) lua_upvalueindex(LP_UP_##name)
 /* An unlimited crew lets go of workers beyond this, so that a burst does not hold memory for good. */
@@ -35,22 +34,33 @@ static inline bool is_plain_success(const lp_fiber *worker, int status) {
     return status <= LUA_YIELD && worker->base.owner == LUA_NOREF && !worker->base.reason;
 }
 
-/* Stores the value and drops the second result. False if the two are `nil, err`. */
-static inline bool store_directly(lua_State *L, const lp_crew *crew, const lp_fiber *worker) {
-    if (lua_isnil(L, VALUE)) {
-        if (!lua_isnil(L, SECOND))
+/* Keeps an item's results as the plan asks. False, with nothing done, unless it plainly succeeded. */
+static inline bool store_directly(lua_State *L, lp_crew *crew, const lp_fiber *worker, int status) {
+    if (!crew->direct || !is_plain_success(worker, status))
+        return false;
+    int top = lua_gettop(L);
+    if (top < VALUE && !crew->keeps)
+        return true;
+    if (top != VALUE || lua_isnil(L, VALUE)) {
+        lua_settop(L, SECOND);
+        if (lua_isnil(L, VALUE) && !lua_isnil(L, SECOND))
             return false;
-        lua_pushboolean(L, false);
-        lua_replace(L, VALUE);
+        lua_settop(L, lua_isnil(L, VALUE) ? STARTED : VALUE);
+        if (lua_gettop(L) == STARTED)
+            lua_pushboolean(L, false);
     }
-    lua_settop(L, crew->keeps ? VALUE : STARTED);
-    if (crew->keeps && crew->source == LP_SOURCE_KEYED) {
+    if (crew->keeps && !crew->timed && crew->source != LP_SOURCE_KEYED) {
+        lua_rawseti(L, UP(RESULTS), worker->index);
+        return true;
+    }
+    if (crew->timed) {
+        lp_outcome_store(L, crew, worker);
+    } else if (crew->keeps) {
         lua_rawgetp(L, UP(KEYS), worker);
         lua_insert(L, VALUE);
         lua_rawset(L, UP(RESULTS));
-    } else if (crew->keeps) {
-        lua_rawseti(L, UP(RESULTS), worker->index);
     }
+    lua_settop(L, STARTED);
     return true;
 }
 
@@ -64,7 +74,7 @@ static void deliver(lua_State *L, lp_crew *crew, lp_fiber *worker, bool from_sou
             lua_rawgetp(L, UP(KEYS), worker);
         else
             lua_pushinteger(L, worker->index);
-        if (crew->source <= LP_SOURCE_LIST)
+        if (crew->source <= LP_SOURCE_LIST && !crew->timed)
             push_counted_item(L, crew, worker->index);
         else
             lua_pushvalue(L, ITEM);
@@ -86,7 +96,7 @@ static void deliver(lua_State *L, lp_crew *crew, lp_fiber *worker, bool from_sou
  * Leaves `ok, value` on the stack. */
 static void settle(lua_State *L, lp_fiber *worker, int status, uint8_t stage) {
     bool failed = status > LUA_YIELD || (lua_isnil(L, VALUE) && !lua_isnil(L, SECOND));
-    lua_settop(L, status > LUA_YIELD || !failed ? VALUE : SECOND);
+    lua_settop(L, status <= LUA_YIELD && failed ? SECOND : VALUE);
     lp_import_field(L, "pool.ownership", "settle");
     lp_scope_take_owner(L, &worker->base);
     lua_pushboolean(L, failed);
@@ -95,12 +105,9 @@ static void settle(lua_State *L, lp_fiber *worker, int status, uint8_t stage) {
     lua_callk(L, 3, 2, (lua_KContext)worker, resume);
 }
 
-static void item_returned(lua_State *L, lp_crew *crew, lp_fiber *worker, int status) {
+static void deliver_item(lua_State *L, lp_crew *crew, lp_fiber *worker, int status) {
+    lua_settop(L, SECOND);
     if (is_plain_success(worker, status) && (!lua_isnil(L, VALUE) || lua_isnil(L, SECOND))) {
-        if (crew->direct) {
-            store_directly(L, crew, worker);
-            return;
-        }
         lua_pushboolean(L, true);
         lua_pushvalue(L, VALUE);
     } else {
@@ -114,10 +121,11 @@ static inline int call_item(lua_State *L, lp_crew *crew, lp_fiber *worker) {
     worker->index = ++crew->pulled;
     worker->attempt = 1;
     if (crew->timed) {
+        lua_copy(L, SECOND, ITEM);
         lua_pushinteger(L, lp_clock_now(crew->engine));
         lua_replace(L, STARTED);
     }
-    return call_as(L, worker, LP_STAGE_CALL, 1, 2);
+    return call_as(L, worker, LP_STAGE_CALL, 1, LUA_MULTRET);
 }
 
 /* The source gave `item, key, worker` if it is keyed, else `item, err`. */
@@ -149,9 +157,11 @@ static void pull_returned(lua_State *L, lp_crew *crew, lp_fiber *worker, int sta
         deliver(L, crew, worker, false);
         return;
     }
-    lua_pushvalue(L, UP(CALL));
+    lua_pushvalue(L, CALL);
     lua_pushvalue(L, ITEM);
-    item_returned(L, crew, worker, call_item(L, crew, worker));
+    status = call_item(L, crew, worker);
+    if (!store_directly(L, crew, worker, status))
+        deliver_item(L, crew, worker, status);
 }
 
 /* Readies the worker for its next item, after any but the fastest path. */
@@ -188,12 +198,30 @@ static int leave(lua_State *L, lp_crew *crew, lp_fiber *worker) {
     return 0;
 }
 
-static int work(lua_State *L, lp_crew *crew, lp_fiber *worker) {
+static inline bool may_pull(const lp_crew *crew) {
+    return !crew->stopped && !crew->scope.reason && crew->pulled != crew->length;
+}
+
+/* The hot loop: a range or a list into a table of values, or into nothing. It stops at whatever is
+ * unusual; true if that is the item just run, whose `status` it leaves. */
+static inline bool run_counted(lua_State *L, lp_crew *crew, lp_fiber *worker, int *status) {
+    do {
+        lua_pushvalue(L, CALL);
+        push_counted_item(L, crew, crew->pulled + 1);
+        *status = call_item(L, crew, worker);
+        if (!store_directly(L, crew, worker, *status))
+            return true;
+    } while (may_pull(crew) && lp_crew_has_room(crew) && --crew->engine->slice.countdown > 0);
+    return false;
+}
+
+/* `fresh` means that the worker has just been given its turn. */
+static int work(lua_State *L, lp_crew *crew, lp_fiber *worker, bool fresh) {
     static const lp_wait rest = {.name = "work", .resumed = rested, .join = true, .idle = true};
     static const lp_wait breath = {.name = "its turn", .resumed = breathed, .join = true};
     lp_engine *engine = crew->engine;
-    while (!crew->stopped && !crew->scope.reason && crew->pulled != crew->length) {
-        if (crew->puller) {
+    for (; may_pull(crew); fresh = false) {
+        if (crew->puller || !lp_crew_has_room(crew)) {
             if (crew->limit == LUA_MAXINTEGER && crew->resting_count >= MOST_RESTING)
                 return leave(L, crew, worker);
             worker->stage = LP_STAGE_REST;
@@ -201,23 +229,20 @@ static int work(lua_State *L, lp_crew *crew, lp_fiber *worker) {
             crew->resting_count++;
             return lp_park(L, engine, &rest, worker);
         }
-        if (worker->stage != LP_STAGE_REST && worker->stage != LP_STAGE_NEW && lp_slice_over(engine)) {
+        if (!fresh && lp_slice_over(engine)) {
             worker->stage = LP_STAGE_REST;
             return lp_park_for_a_turn(L, engine, &breath, worker);
         }
-        if (crew->source <= LP_SOURCE_LIST) {
-            lua_pushvalue(L, UP(CALL));
-            push_counted_item(L, crew, crew->pulled + 1);
-            int status = call_item(L, crew, worker);
-            if (crew->direct && is_plain_success(worker, status) && store_directly(L, crew, worker))
-                continue;
-            item_returned(L, crew, worker, status);
-        } else {
+        int status;
+        if (crew->source > LP_SOURCE_LIST) {
             crew->puller = worker;
             lua_pushvalue(L, UP(SOURCE));
             pull_returned(L, crew, worker, call_as(L, worker, LP_STAGE_PULL, 0, 3));
+            tidy(L, crew, worker);
+        } else if (run_counted(L, crew, worker, &status)) {
+            deliver_item(L, crew, worker, status);
+            tidy(L, crew, worker);
         }
-        tidy(L, crew, worker);
     }
     if (!crew->puller)
         lp_crew_stop(crew);
@@ -229,7 +254,9 @@ static int resume(lua_State *L, int status, lua_KContext context) {
     lp_crew *crew = crew_of(worker);
     switch (worker->stage) {
     case LP_STAGE_CALL:
-        item_returned(L, crew, worker, status);
+        if (store_directly(L, crew, worker, status))
+            return work(L, crew, worker, false);
+        deliver_item(L, crew, worker, status);
         break;
     case LP_STAGE_PULL:
         pull_returned(L, crew, worker, status);
@@ -244,13 +271,14 @@ static int resume(lua_State *L, int status, lua_KContext context) {
         break;
     }
     tidy(L, crew, worker);
-    return work(L, crew, worker);
+    return work(L, crew, worker, worker->stage == LP_STAGE_REST);
 }
 
 int lp_worker_main(lua_State *L) {
     lp_crew *crew = lua_touserdata(L, UP(CREW));
     crew->summoned = false;
     lua_pushcfunction(L, lp_error_handler);
+    lua_pushvalue(L, UP(CALL));
     lua_settop(L, STARTED);
-    return work(L, crew, crew->engine->current);
+    return work(L, crew, crew->engine->current, true);
 }

@@ -7,7 +7,7 @@ local Heap = require "pool.heap"
 local core = require "pool.core"
 
 ---@class pool.Entry: pool.Ranked
----@field backlog pool.Backlog|false the one that it is in; any other copy is stale, and is skipped
+---@field backlog pool.Backlog|pool.Fiber|false the one that it is in; any other copy is stale, and is skipped
 ---@field group? pool.Group
 ---@field key any
 ---@field item? any
@@ -19,7 +19,7 @@ local core = require "pool.core"
 ---@field size integer
 ---@field ended boolean nothing more will be pushed
 ---@field changed pool.WaitQueue
----@field private order pool.Fifo|pool.Heap
+---@field order pool.Fifo|pool.Heap
 ---@field private groups? pool.Groups
 ---@field private alarms pool.Heap groups that wait for their rate or hold, by time
 ---@field private aside table<pool.Group, true> groups that have a lane here

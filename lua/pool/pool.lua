@@ -24,13 +24,24 @@ local function check_open(shop, label)
     end
 end
 
+---What `backlog`, `group` and `priority` ask of a submission.
 ---@param shop pool.Workshop
-local function wait_for_room(shop)
-    if not shop.slots:enclosing_task() then
-        core.checkpoint "pool:submit"
-        while shop.queued >= shop.settings.backlog and not shop.closed do
+---@param task pool.Submission
+---@param ... any its arguments
+local function vet(shop, task, ...)
+    if shop.flow.ranks and not shop.closed then
+        shop.flow:rank(task, ...)
+    end
+    local most = shop.settings.backlog
+    local ok, err = pcall(function()
+        while most and shop.queued >= most and not shop.closed and not shop.slots:enclosing_task() do
             shop.room:wait "pool:submit"
         end
+        check_open(shop, "pool:submit")
+    end)
+    if not ok then
+        shop.flow:dismiss(task)
+        error(err, 0)
     end
 end
 
@@ -43,19 +54,12 @@ function Pool:submit(fn, ...)
     if type(fn) ~= "function" then
         check.callable(fn, "pool:submit: the task")
     end
-    if shop.settings.backlog then
-        wait_for_room(shop)
-    end
     local task = setmetatable({ fn = fn, payload = ..., key = 0, backlog = false }, shop.task_class)
-    local count = select("#", ...)
-    if count ~= 1 then
-        task.arguments = count == 0 and tasks.NOTHING or table.pack(...)
+    if select("#", ...) ~= 1 then
+        task.arguments = select("#", ...) == 0 and tasks.NOTHING or table.pack(...)
     end
-    if shop.flow.ranks then
-        shop.flow:rank(task, ...)
-    end
-    if shop.closed then
-        check_open(shop, "pool:submit")
+    if shop.vets or shop.closed then
+        vet(shop, task, ...)
     end
     local key = shop.submitted + 1
     task.key, shop.submitted, shop.queued, shop.open = key, key, shop.queued + 1, shop.open + 1

@@ -19,7 +19,7 @@ local core = require "pool.core"
 ---@field running integer items on slots of their own
 ---@field package free integer[]
 ---@field package numbered integer
----@field package line pool.Line
+---@field line pool.Line
 ---@field package held table<pool.Fiber, integer> the slot of each running item
 ---@field package borrowed table<pool.Fiber, pool.Seat> where that is another's seat
 ---@field package seats table<pool.Fiber, pool.Seat>

@@ -106,7 +106,8 @@ end
 ---@param wrap fun(pull: fun(): any, any): function
 function source.wrap(plan, wrap)
     local feed = plan.source
-    local from = wrap(source.puller(feed))
+    local pull = source.puller(feed)
+    local from = wrap(feed.keep_window and feed.keep_window(pull) or pull)
     plan.source =
         { kind = "keyed", from = from, length = feed.length, close = feed.close, opaque = feed.opaque }
 end

@@ -1,5 +1,4 @@
 -- pool.stream: a mapping call that runs in the background and hands over its outcomes one by one.
-local Fifo = require "pool.fifo"
 local Line = require "pool.line"
 local core = require "pool.core"
 local errors = require "pool.errors"
@@ -8,34 +7,16 @@ local ownership = require "pool.ownership"
 local plans = require "pool.plan"
 local source = require "pool.source"
 
-local checkpoint, new_outcome = core.checkpoint, mapping.outcome
-
 ---@class pool.Stream
 ---@field package call pool.Call
----@field package queue pool.Fifo finished outcomes; if ordered, the keys of all that were pulled
----@field package finished? table<any, pool.Outcome> if ordered, by key
----@field package undelivered integer pulled, and not yet handed over
----@field package room pool.WaitQueue
+---@field package crew pool.Crew which holds the outcomes that have not been read
+---@field package after_read fun()|false where back-pressure is kept in Lua
 ---@field package news pool.WaitQueue
 ---@field package ended boolean the crew has nothing more to deliver
 ---@field package closed boolean
 ---@field package place pool.Place
 ---@operator call: pool.Outcome?
 local Stream = { __name = "pool.Stream" }
-
----@param stream pool.Stream
----@return pool.Outcome?
-local function take(stream)
-    local queue, finished = stream.queue, stream.finished
-    if not finished then
-        return queue:pop()
-    end
-    local outcome = queue.size > 0 and finished[queue:peek()] or nil
-    if outcome then
-        finished[queue:pop()] = nil
-    end
-    return outcome
-end
 
 ---Waits for the crew's end, once.
 ---@param stream pool.Stream
@@ -45,7 +26,9 @@ local function conclude(stream)
     local call = stream.call
     local _, cancelled = call.crew:join(call.label)
     if not stream.closed then
-        stream.closed, stream.queue = true, Fifo.new()
+        stream.closed = true
+        repeat
+        until not call.crew:take()
         Line.remove(stream.place)
         return call.failures:summary(), cancelled
     end
@@ -60,15 +43,15 @@ end
 
 ---@return pool.Outcome?
 function Stream:__call()
-    checkpoint "a stream"
-    local outcome = take(self)
+    local outcome = self.crew:take()
     while not outcome and not self.ended do
         wait_for_news(self)
-        outcome = take(self)
+        outcome = self.crew:take()
     end
     if outcome then
-        self.undelivered = self.undelivered - 1
-        self.room:wake()
+        if self.after_read then
+            self.after_read()
+        end
         return outcome
     end
     local failure, cancelled = conclude(self)
@@ -107,44 +90,58 @@ source.adapters[Stream] = function(stream)
     return { kind = "keyed", from = pull, close = close, opaque = true, length = stream.call.source.length }
 end
 
----Back-pressure: the source is pulled only while the outcomes to come have room.
+---Back-pressure: the source is pulled only while the outcomes to come have room. The worker loop sees
+---to that itself, unless a policy stands between it and the source.
 ---@param stream pool.Stream
-local function limit_pulls(stream)
+---@param positions table<any, integer>? to fill with each key's place in the source
+local function limit_pulls(stream, positions)
     local call = stream.call
     local settings, slots = call.settings, call.flow and call.flow.slots
-    local ahead = (settings.group or settings.priority) and settings.lookahead or 0
-    local limits, buffer, keys = slots or settings, settings.buffer, stream.finished and stream.queue
-    source.wrap(call, function(pull)
+    local function window()
+        local limit = (slots or settings).limit
+        local ahead = (settings.group or settings.priority) and settings.lookahead or 0
+        return 0.0 + limit + (settings.buffer or limit) + ahead
+    end
+    call.source.window = math.tointeger(window())
+    function call.source.keep_window(pull)
+        local pulled, read, room = 0, 0, core.queue()
+        function stream.after_read()
+            read = read + 1
+            room:wake()
+        end
         return function()
-            while stream.undelivered >= 0.0 + limits.limit + (buffer or limits.limit) + ahead do
-                stream.room:idle "its reader"
+            while pulled - read >= window() do
+                room:idle "its reader"
             end
             local item, key = pull()
-            if item ~= nil then
-                stream.undelivered = stream.undelivered + 1
-                if keys then
-                    keys:push(key)
-                end
+            pulled = pulled + 1
+            if positions and item ~= nil then
+                positions[key] = pulled
             end
             return item, key
         end
-    end)
+    end
+    if call.source.kind == "keyed" then
+        source.wrap(call, function(pull)
+            return pull
+        end)
+    end
 end
 
 ---@param stream pool.Stream
-local function collect_outcomes(stream)
-    local call, queue, finished, news = stream.call, stream.queue, stream.finished, stream.news
-    local name, yields_failures, finish = call.name, call.settings.on_error == "finish", call.finish
-    call.timed = true
-    function call.deliver(ok, value, key, item, attempts, worker, started, elapsed)
+---@param positions table<any, integer>?
+local function collect_outcomes(stream, positions)
+    local call = stream.call
+    local yields_failures, finish = call.settings.on_error == "finish", call.finish
+    call.timed, call.direct, call.results = true, true, {}
+    call.readers, call.ordered = stream.news, call.settings.ordered
+    function call.deliver(ok, value, key, item, attempts, ...)
         if ok or (ok == false and yields_failures and key ~= nil and not core.cancelled()) then
-            local outcome = new_outcome(name, ok, value, key, item, attempts, worker, started, elapsed)
-            if finished then
-                finished[key] = outcome
-            else
-                queue:push(outcome)
+            local outcome = mapping.outcome(call.name, ok or false, value, key, item, attempts, ...)
+            call.crew:put(outcome, positions and positions[key] or key)
+            if positions then
+                positions[key] = nil
             end
-            news:wake_all()
         elseif ok == false then
             plans.fail(call, value, key, item, attempts)
         end
@@ -152,7 +149,7 @@ local function collect_outcomes(stream)
     function call.finish(owner)
         finish(owner)
         stream.ended = true
-        news:wake_all()
+        stream.news:wake_all()
     end
 end
 
@@ -162,19 +159,13 @@ end
 ---@return nil
 ---@return pool.Stream closing_value
 return function(call)
-    local stream = setmetatable({
-        call = call,
-        queue = Fifo.new(),
-        finished = call.settings.ordered and {} or nil,
-        undelivered = 0,
-        room = core.queue(),
-        news = core.queue(),
-        ended = false,
-        closed = false,
-    }, Stream)
-    limit_pulls(stream)
-    collect_outcomes(stream)
+    local stream = { call = call, news = core.queue(), ended = false, closed = false, after_read = false }
+    local positions = call.settings.ordered and {} or nil
+    setmetatable(stream, Stream)
+    limit_pulls(stream, positions)
+    collect_outcomes(stream, positions)
     plans.start(call)
+    stream.crew = call.crew
     stream.place = ownership.own {
         close = function(err)
             Stream.__close(stream, err)

@@ -1,6 +1,7 @@
 -- A task submitted to a pool. It is at once the user's handle and the entry in the pool's backlog.
 --
--- A million may be queued, so the fields that most tasks need are few, and `payload` does two jobs.
+-- A million may be queued, so the fields that most tasks need are few, and each does two jobs.
+-- Once a task has left its backlog, that field holds its worker.
 local Line = require "pool.line"
 local core = require "pool.core"
 local errors = require "pool.errors"
@@ -34,7 +35,7 @@ end
 ---@return "queued"|"running"|"done"|"failed"|"cancelled"
 function Task:status()
     local fn = self.fn
-    return type(fn) == "string" and fn or self.backlog and "queued" or "running"
+    return type(fn) == "string" and fn or type(self.backlog) == "table" and "queued" or "running"
 end
 
 ---Takes a queued task out, or cancels a running one. Does not wait for it.
@@ -59,7 +60,7 @@ function Task:wait()
     core.checkpoint "task:wait"
     tasks.await(self, "wait")
     if self.fn == "done" then
-        local results = self.results
+        local results = self.payload == tasks.NOTHING and tasks.NOTHING or self.results
         if results then
             return table.unpack(results, 1, results.n)
         end
@@ -73,20 +74,24 @@ function Task:wait()
     error(err, 0)
 end
 
----The worker loop passes on one value, so any other number is kept in the task.
+tasks.NOTHING = { n = 0 }
+
+---The worker loop passes on one value, so any other number is kept in the task. No results at all are
+---passed on as NOTHING, which spares the commonest task a field.
 ---@param task pool.Submission
 ---@param ... any
 ---@return any ...
 local function keep_results(task, ...)
-    if select("#", ...) ~= 1 then
-        task.results = select("#", ...) == 0 and tasks.NOTHING or table.pack(...)
-    elseif task.results then
+    local count = select("#", ...)
+    if count == 0 then
+        return tasks.NOTHING
+    elseif count > 1 then
+        task.results = table.pack(...)
+    elseif rawget(task, "results") then
         task.results = nil
     end
     return ...
 end
-
-tasks.NOTHING = { n = 0 }
 
 ---@param task pool.Submission
 ---@return any ...

@@ -23,7 +23,7 @@ local tasks = require "pool.task"
 ---@field call function
 ---@field helpers pool.Line of plans
 ---@field calls pool.Line of the mapping calls under way
----@field running table<pool.Submission, pool.Fiber>
+---@field running table<pool.Fiber, pool.Submission>
 ---@field unseen pool.Line of errors
 ---@field submitted integer
 ---@field queued integer
@@ -32,6 +32,7 @@ local tasks = require "pool.task"
 ---@field failed integer
 ---@field idle pool.WaitQueue
 ---@field room pool.WaitQueue submitters that the option `backlog` holds back
+---@field vets boolean an option has a say in each submission
 ---@field closed boolean
 local Workshop = {}
 Workshop.__index = Workshop
@@ -95,14 +96,15 @@ end
 function Workshop:start_crew(backlog, finish)
     local running, name = self.running, self.settings.name
     local plan = { name = name, limit = math.huge, call = self.call, parent = self.main and self.main.crew }
-    function plan.deliver(ok, value, key, task, attempts)
+    function plan.deliver(ok, value, key, _, attempts)
         if key == nil then
             if ok == false then
                 self.unseen:append(value)
             end
             return
         end
-        running[task] = nil
+        local task = running[core.fiber()]
+        running[core.fiber()], task.backlog = nil, false
         if ok then
             self.done = self.done + 1
             self:end_task(task, "done", value)
@@ -118,11 +120,14 @@ function Workshop:start_crew(backlog, finish)
         finish()
     end
     local function taken(task, worker)
-        running[task] = worker
+        running[worker], task.backlog = task, worker
         self:count_dequeue()
         return task
     end
     plan.source = { kind = "keyed", from = admission.from_backlog(plan, self.flow, backlog, taken, true) }
+    if not self.main and self.call == tasks.call and not (self.vets or self.flow.gated) then
+        plan.call = require "pool.relay"(self, plan)
+    end
     plan.crew = core.crew(plan)
     return plan
 end
@@ -149,6 +154,7 @@ function Workshop.new(settings)
         failed = 0,
         idle = core.queue(),
         room = core.queue(),
+        vets = flow.ranks or settings.backlog ~= nil,
         closed = false,
     }, Workshop)
     self.task_class = tasks.class(self)
@@ -171,7 +177,7 @@ end
 ---@param task pool.Submission
 ---@return pool.Loan?
 function Workshop:lend_to(task)
-    if not task.backlog or not self.slots:enclosing_task() then
+    if task:status() ~= "queued" or not self.slots:enclosing_task() then
         return nil
     end
     if not task.helper then
@@ -190,14 +196,15 @@ end
 
 ---@param task pool.Submission
 function Workshop:cancel_task(task)
-    local worker, backlog = self.running[task], task.backlog
-    if worker then
-        (task.helper or self.main).crew:cancel_item(worker)
-    elseif task.helper and backlog then
-        task.helper.crew:stop()
-    end
-    if backlog then
-        backlog:withdraw(task)
+    local status, where = task:status(), task.backlog
+    if status == "running" then
+        local plan = task.helper or self.main
+        plan.crew:cancel_item(where --[[@as pool.Fiber]])
+    elseif status == "queued" then
+        if task.helper then
+            task.helper.crew:stop()
+        end
+        (where --[[@as pool.Backlog]]):withdraw(task)
         self:drop(task)
     end
 end
@@ -209,7 +216,7 @@ function Workshop:cancel()
         plan.crew:cancel()
     end
     local running = {}
-    for task in pairs(self.running) do
+    for _, task in pairs(self.running) do
         running[#running + 1] = task
     end
     table.sort(running, function(a, b)

@@ -22,6 +22,8 @@
 ---@field step? integer
 ---@field length? integer how many items, where that is known
 ---@field close? fun() closes the user's source
+---@field window? number a stream's bound on unread items, which the worker loop keeps itself
+---@field keep_window? fun(pull: function): function keeps it instead, once the feed is wrapped
 ---@field opaque? boolean pulling runs the user's code
 
 ---`ok` is true, false for a failure, or nil for a cancelled item. Without a key, the source failed.
@@ -38,7 +40,9 @@
 ---@field finish fun(owner: pool.Owner?) run by the last worker to leave
 ---@field results? table
 ---@field direct? boolean successes go straight into `results`; a wrapper of `deliver` must clear it
----@field timed? boolean `deliver` gets `started` and `elapsed`; `direct` must be off
+---@field timed? boolean `deliver` gets `started` and `elapsed`, and `direct` stores outcomes
+---@field readers? pool.WaitQueue makes it a stream: woken whenever an outcome is stored
+---@field ordered? boolean
 ---@field parent? pool.Crew hang below this crew, not below the current scope
 ---@field crew? pool.Crew once started
 ---@field stopped? boolean admission has ended
@@ -48,6 +52,8 @@
 ---@field join fun(self, name: string): pulled: integer, cancelled: boolean
 ---@field stop fun(self) starts no more items
 ---@field cancel fun(self)
+---@field put fun(self, outcome: pool.Outcome, position: integer?) adds to a stream
+---@field take fun(self): pool.Outcome? a stream's next outcome, if it is there
 ---@field cancel_item fun(self, worker: pool.Fiber)
 
 ---@class pool.RawGenerator
@@ -71,6 +77,7 @@
 ---@field enclose fun(shield: boolean, fn: function, ...): boolean, ... a scope; errors pass as they are
 ---@field current fun(): {key: any, worker: integer, attempt: integer}?
 ---@field set_attempt fun(attempt: integer)
+---@field carry_on fun(key: any): any true if the worker may run another item at once
 ---@field fiber fun(): pool.Fiber
 ---@field enclosing fun(set: table<pool.Fiber, any>): pool.Fiber?
 ---@field cancelled fun(): cancelled: boolean, told: boolean

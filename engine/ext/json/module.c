@@ -1,0 +1,86 @@
+/* The module pool.json: its functions check their arguments. */
+#include "json.h"
+
+#include <string.h>
+
+void lp_json_raise(lua_State *L, const char *kind) {
+    luapool_api_get(L)->push_error(L, kind, "%s", lua_tostring(L, -1));
+    lua_error(L);
+    __builtin_unreachable();
+}
+
+static void check_type(lua_State *L, int index, int type, const char *what) {
+    if (lua_type(L, index) == type)
+        return;
+    bool missing = lua_isnoneornil(L, index);
+    lua_pushfstring(L, "%s must be a %s, got %s%s", what, lua_typename(L, type), missing ? "" : "a ",
+                    missing ? "nil" : luaL_typename(L, index));
+    lp_json_raise(L, "usage");
+}
+
+static bool drop_null_option(lua_State *L, int options) {
+    bool drop_null = false;
+    check_type(L, options, LUA_TTABLE, "json.decode: the options");
+    for (lua_pushnil(L); lua_next(L, options); lua_pop(L, 1)) {
+        if (lua_type(L, -2) != LUA_TSTRING || strcmp(lua_tostring(L, -2), "drop_null") != 0) {
+            lua_pushfstring(L, "json.decode: unknown option \"%s\"; the only option is drop_null",
+                            luaL_tolstring(L, -2, NULL));
+            lp_json_raise(L, "usage");
+        }
+        check_type(L, -1, LUA_TBOOLEAN, "json.decode: drop_null");
+        drop_null = lua_toboolean(L, -1);
+    }
+    return drop_null;
+}
+
+/* decode(text [, options]) */
+static int json_decode(lua_State *L) {
+    check_type(L, 1, LUA_TSTRING, "json.decode: the text");
+    bool drop_null = !lua_isnoneornil(L, 2) && drop_null_option(L, 2);
+    size_t length;
+    const char *text = lua_tolstring(L, 1, &length);
+    lp_json_decode(L, text, length, drop_null);
+    return 1;
+}
+
+/* encode(value) */
+static int json_encode(lua_State *L) {
+    if (lua_isnone(L, 1) || lua_istable(L, 2)) {
+        lua_pushliteral(L, "json.encode takes one value, and no options");
+        lp_json_raise(L, "usage");
+    }
+    lp_json_encode(L, 1);
+    return 1;
+}
+
+/* array([table]) */
+static int json_array(lua_State *L) {
+    lua_settop(L, 1);
+    if (lua_isnil(L, 1)) {
+        lua_newtable(L);
+        lua_replace(L, 1);
+    }
+    check_type(L, 1, LUA_TTABLE, "json.array: the argument");
+    if (lua_getmetatable(L, 1) && !lua_rawequal(L, -1, LP_JSON_ARRAY_METATABLE)) {
+        lua_pushliteral(L, "json.array: the table already has another metatable");
+        lp_json_raise(L, "usage");
+    }
+    lua_settop(L, 1);
+    lua_pushvalue(L, LP_JSON_ARRAY_METATABLE);
+    lua_setmetatable(L, 1);
+    return 1;
+}
+
+LUAPOOL_EXPORT int luaopen_pool_json(lua_State *L) {
+    static const luaL_Reg functions[] = {
+        {"decode", json_decode}, {"encode", json_encode}, {"array", json_array}, {NULL, NULL}};
+    luapool_api_get(L); /* loads the engine, which makes the error objects, while `require` is allowed */
+    luaL_newlibtable(L, functions);
+    lua_pushlightuserdata(L, NULL);
+    lua_setfield(L, -2, "null");
+    luaL_newmetatable(L, "json.array");
+    lua_pushvalue(L, -1);
+    lua_setfield(L, -3, "array_metatable");
+    luaL_setfuncs(L, functions, 1);
+    return 1;
+}

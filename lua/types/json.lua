@@ -1,0 +1,28 @@
+---@meta pool.json
+-- JSON (engine/ext/json). Failures are errors of kind `json`, or `limit` past 200 levels of nesting.
+
+---@class pool.JsonOptions
+---@field drop_null? boolean leaves out the fields of objects whose value is null
+
+---@class pool.Json
+---@field null lightuserdata stands for null
+---@field array_metatable table marks a table as an array
+local json = {}
+
+---@param text string
+---@param options? pool.JsonOptions
+---@return any
+function json.decode(text, options) end
+
+---Compact text, with sorted keys.
+---@param value any
+---@return string
+function json.encode(value) end
+
+---Marks a table, by default a new one, so that it encodes as `[]` when empty.
+---@generic T: table
+---@param list? T
+---@return T
+function json.array(list) end
+
+return json

@@ -185,7 +185,8 @@ test.real("damaged text raises a json error, or decodes to something that encode
         local text = json.encode { random_value(2), random_value(2) }
         local at = random(#text)
         test.raises("json", "invalid JSON at line", json.decode, text:sub(1, at - 1))
-        local ok, value = pcall(json.decode, text:sub(1, at - 1) .. string.char(random(0, 255)) .. text:sub(at + 1))
+        local ok, value =
+            pcall(json.decode, text:sub(1, at - 1) .. string.char(random(0, 255)) .. text:sub(at + 1))
         assert(ok and json.encode(value) or value.kind == "json")
     end)
 end)

@@ -95,7 +95,8 @@ static void write_array(encoder *self, lua_Integer length) {
 /* No member's text starts with another's, since keys differ and end in a quote. */
 static int compare_members(const void *left, const void *right, void *text) {
     const member *a = left, *b = right;
-    return memcmp((char *)text + a->start, (char *)text + b->start, a->length < b->length ? a->length : b->length);
+    return memcmp((char *)text + a->start, (char *)text + b->start,
+                  a->length < b->length ? a->length : b->length);
 }
 
 static void sort_members(lp_json_buffer *text, member *members, size_t count) {

@@ -48,7 +48,9 @@ typedef enum { NO_SURROGATE, HIGH_SURROGATE, LOW_SURROGATE } surrogate;
 static surrogate surrogate_at(const char *at, const char *end) {
     if (end - at < ESCAPE_LENGTH || at[0] != '\\' || at[1] != 'u' || (at[2] | 0x20) != 'd' || !at[3])
         return NO_SURROGATE;
-    return strchr("89abAB", at[3]) ? HIGH_SURROGATE : strchr("cdefCDEF", at[3]) ? LOW_SURROGATE : NO_SURROGATE;
+    return strchr("89abAB", at[3])     ? HIGH_SURROGATE
+           : strchr("cdefCDEF", at[3]) ? LOW_SURROGATE
+                                       : NO_SURROGATE;
 }
 
 static const char *find_lone_surrogate(const char *at, const char *end) {

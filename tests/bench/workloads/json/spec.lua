@@ -1,12 +1,24 @@
 local DECODES = 10
 
 local function record(id)
-    local template = [[{"id":%d,"title":"Topic number %d, \"quoted\"","slug":"topic-number-%d","score":%.3f,]]
-        .. [["pinned":%s,"closed_at":null,"created_at":"2024-03-%02dT10:%02d:00Z","tags":["lua","c","tag%d"],]]
-        .. [["author":{"id":%d,"name":"Zoë %d","avatar":"https://example.com/avatars/%d.png"},"excerpt":"%s"}]]
+    local template = [[{"id":%d,"title":"Topic number %d, \"quoted\"","slug":"topic-number-%d",]]
+        .. [["score":%.3f,"pinned":%s,"closed_at":null,"created_at":"2024-03-%02dT10:%02d:00Z",]]
+        .. [["tags":["lua","c","tag%d"],"author":{"id":%d,"name":"Zoë %d",]]
+        .. [["avatar":"https://example.com/avatars/%d.png"},"excerpt":"%s"}]]
     local author, excerpt = id % 997, ("Some words of post %d. "):format(id):rep(id % 16) .. "\\n"
     return template:format(
-        id, id, id, id / 7, id % 5 == 0, id % 28 + 1, id % 60, id % 50, author, author, author, excerpt
+        id,
+        id,
+        id,
+        id / 7,
+        id % 5 == 0,
+        id % 28 + 1,
+        id % 60,
+        id % 50,
+        author,
+        author,
+        author,
+        excerpt
     )
 end
 

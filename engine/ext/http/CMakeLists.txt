@@ -1,0 +1,2 @@
+# 7.87 is the first that can leave a name lookup without waiting for it.
+luapool_add_extension(http libcurl>=7.87 libcurl4-openssl-dev)

@@ -1,0 +1,82 @@
+/* One request and its response. Redirects are followed in Lua, a transfer each. */
+#ifndef LP_HTTP_TRANSFER_H
+#define LP_HTTP_TRANSFER_H
+
+#include "client.h"
+#include "download.h"
+
+/* Its strings need only last until lp_transfer_start returns. All but `url` and `method` may be NULL. */
+typedef struct {
+    const char *url, *method, *body, *output, *ca_file, *proxy;
+    size_t body_size, max_body;
+    struct curl_slist *headers;
+    int64_t stall_timeout; /* 0 for none */
+} lp_request;
+
+typedef struct {
+    char *bytes;
+    size_t size, capacity;
+} lp_buffer;
+
+/* Why we ended a transfer ourselves. */
+typedef enum {
+    LP_NO_FAULT,
+    LP_STALLED,
+    LP_BODY_TOO_LARGE,
+    LP_HEAD_TOO_LARGE,
+    LP_OUTPUT_FAILED,
+    LP_NO_MEMORY,
+} lp_fault;
+
+typedef struct {
+    lp_link link; /* among the client's transfers, or its spares */
+    lp_client *client;
+    CURL *easy;
+    bool has_defaults; /* `easy` is set up for a plain GET */
+    struct curl_slist *headers;
+    luapool_timer *stall_timer;
+    lp_buffer head, body;
+    lp_download download;
+    char explanation[CURL_ERROR_SIZE];
+
+    struct lp_progress {
+        luapool_task *waiter; /* set while it runs */
+        size_t max_body, body_size, head_lines;
+        int64_t stall_timeout;
+        curl_off_t last_seen;
+        int quiet_checks;
+        CURLcode result;
+        lp_fault fault;
+        int error; /* a negative errno, from the output or from opening a socket */
+    } now;
+} lp_transfer;
+
+/* transfer.c */
+
+/* NULL if out of memory. */
+lp_transfer *lp_transfer_take(lp_client *client);
+/* Takes the request's headers. Wakes `waiter` at the end; or returns false, and is a failed transfer. */
+bool lp_transfer_start(lp_transfer *transfer, const lp_request *request, luapool_task *waiter);
+void lp_transfer_finish(lp_transfer *transfer, CURLcode result);
+/* Aborts it if it still runs. The caller must not touch it again. */
+void lp_transfer_release(lp_transfer *transfer);
+void lp_transfers_free(lp_client *client);
+
+/* setup.c */
+
+CURLcode lp_transfer_configure(lp_transfer *transfer, const lp_request *request);
+
+/* receive.c */
+
+size_t lp_receive_header(char *line, size_t one, size_t size, void *data);
+size_t lp_receive_body(char *bytes, size_t one, size_t size, void *data);
+long lp_transfer_status(const lp_transfer *transfer);
+/* Only a success's body goes to the output file. */
+bool lp_transfer_downloads(const lp_transfer *transfer);
+
+/* result.c */
+
+/* Pushes status, headers and body, or nil and the failure's kind, text and code. Returns how many. */
+int lp_transfer_push_result(lua_State *L, const lp_transfer *transfer);
+
+#endif

@@ -1,0 +1,170 @@
+-- The module `pool.http`.
+local check = require "pool.check"
+local core = require "pool.core"
+local errors = require "pool.errors"
+local native = require "pool.native.http"
+local redirect = require "pool.http.redirect"
+local requests = require "pool.http.request"
+local urls = require "pool.http.url"
+
+---@class pool.HttpResponse
+---@field status integer
+---@field headers table<string, string> by lower-case name
+---@field body string empty if it went to `output`
+---@field url string the last one, after redirects
+local Response = { __name = "pool.HttpResponse" }
+Response.__index = Response
+
+local http = { Response = Response }
+
+local LONGEST_RETRY_AFTER = 24 * 60 * 60
+
+---The body, decoded.
+---@param options {drop_null: boolean?}?
+---@return any
+function Response:json(options)
+    if type(self) ~= "table" or type(self.body) ~= "string" then
+        errors.raise("usage", "json is a method; write response:json()")
+    end
+    local ok, value = pcall(core.extension("pool.json").decode, self.body, options)
+    if ok then
+        return value
+    elseif errors.is(value) and value.kind == "json" then
+        value.message = ("the body of %s: %s"):format(urls.without_credentials(self.url), value.message)
+    end
+    error(value, 0)
+end
+
+---@param kind string
+---@param request pool.HttpRequest
+---@param url string
+---@param text string
+---@return pool.Error
+local function failure(kind, request, url, text)
+    return errors.new(kind, ("%s %s: %s"):format(request.method, urls.without_credentials(url), text))
+end
+
+---A date counts from the server's own, so that the two clocks need not agree.
+---@param headers table<string, string>
+---@return number?
+local function retry_after(headers)
+    local value = headers["retry-after"] or ""
+    local seconds = tonumber(value:match "^%d+%.?%d*$") or native.seconds_until(value, headers.date)
+    return seconds and math.max(0, math.min(seconds, LONGEST_RETRY_AFTER))
+end
+
+---@param request pool.HttpRequest
+---@param response pool.HttpResponse
+---@param text string
+local function raise_response(request, response, text)
+    local err = failure("http", request, response.url, ("status %d%s"):format(response.status, text))
+    err.response, err.retry_after = response, retry_after(response.headers)
+    error(err, 0)
+end
+
+---@param url string
+---@param request pool.HttpRequest
+---@return pool.HttpResponse
+local function exchange(url, request)
+    local status, headers, body, code = native.perform(
+        url,
+        request.method,
+        (request.headers or request.body) and requests.header_lines(request),
+        request.body,
+        request.max_body,
+        request.stall_timeout,
+        request.output,
+        request.ca_file,
+        request.proxy
+    )
+    if not status then
+        local kind, text = headers, body
+        local err = failure(kind, request, request.output and url .. " to " .. request.output or url, text)
+        err.code = code
+        error(err, 0)
+    end
+    return setmetatable({ status = status, headers = headers, body = body, url = url }, Response)
+end
+
+---@param url string
+---@param request pool.HttpRequest
+---@return pool.HttpResponse
+local function fetch(url, request)
+    local response, followed = exchange(url, request), 0
+    while redirect.STATUSES[response.status] and response.headers.location and request.redirects > 0 do
+        if followed == request.redirects then
+            error(failure("limit", request, url, ("more than %d redirects"):format(followed)), 0)
+        end
+        local target, following = redirect.follow(request, response)
+        if not target then
+            local location = errors.show(response.headers.location)
+            raise_response(request, response, (" redirects to %s: %s"):format(location, following))
+        end
+        request, followed = following, followed + 1
+        response = exchange(target --[[@as string]], request)
+    end
+    local accepted = request.ok
+    if response.status >= 400 and accepted ~= true and not (accepted and accepted[response.status]) then
+        local is_page = response.body == "" or (response.headers["content-type"] or ""):find "html"
+        raise_response(request, response, is_page and "" or ": " .. errors.show(response.body))
+    end
+    return response
+end
+
+---@param url string
+---@param request pool.HttpRequest
+---@return pool.HttpResponse
+local function fetch_timed(url, request)
+    local ok, value = core.attempt(request.timeout, fetch, url, request)
+    if ok then
+        return value
+    elseif value.kind == "timeout" and value.message:find "^timed out" then
+        value.message = failure("timeout", request, url, value.message).message
+    end
+    error(value, 0)
+end
+
+---@param name string
+---@param method string?
+---@return fun(url: string, options: pool.HttpOptions?): pool.HttpResponse
+local function sender(name, method)
+    local plain = requests.new(nil, method, name)
+    return function(url, options)
+        url = urls.check(url, name)
+        local request = options == nil and plain or requests.new(options, method, name)
+        if request.query then
+            url = urls.add_query(url, request.query)
+        end
+        return (request.timeout and fetch_timed or fetch)(url, request)
+    end
+end
+
+http.get = sender("http.get", "GET")
+http.head = sender("http.head", "HEAD")
+http.post = sender("http.post", "POST")
+http.put = sender("http.put", "PUT")
+http.patch = sender("http.patch", "PATCH")
+http.delete = sender("http.delete", "DELETE")
+http.request = sender "http.request"
+
+---The parts of an http or https URL.
+---@param url string
+---@return pool.Url
+function http.parse(url)
+    local parts, reason = urls.split(urls.check(url, "http.parse"))
+    if not parts then
+        local shown = errors.show(urls.without_credentials(url))
+        errors.raise("usage", "http.parse: %s is malformed: %s", shown, reason)
+    end
+    return parts --[[@as pool.Url]]
+end
+
+---Where a link on the page at `base` leads. The result may have any scheme.
+---@param base string
+---@param reference string
+---@return string
+function http.resolve(base, reference)
+    return urls.resolve(urls.check(base, "http.resolve"), check.string(reference, "http.resolve: the link"))
+end
+
+return http

@@ -167,4 +167,16 @@ function http.resolve(base, reference)
     return urls.resolve(urls.check(base, "http.resolve"), check.string(reference, "http.resolve: the link"))
 end
 
+---Any value as one segment of a path.
+---@param value string|integer
+---@return string
+function http.escape(value)
+    local text = math.type(value) == "integer" and tostring(value)
+        or check.string(value, "http.escape: the text")
+    if text == "." or text == ".." then -- servers read these as folders, escaped or not
+        errors.raise("usage", "http.escape: %s cannot be a segment of a path", errors.show(text))
+    end
+    return urls.escape(text)
+end
+
 return http

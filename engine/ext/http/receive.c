@@ -40,13 +40,16 @@ size_t lp_receive_header(char *line, size_t one, size_t size, void *data) {
         return fail(transfer, LP_HEAD_TOO_LARGE);
     if (size > strlen("HTTP/") && memcmp(line, "HTTP/", strlen("HTTP/")) == 0) {
         head->size = 0; /* what came before belongs to an interim response */
+        transfer->now.head_ended = false;
         return size;
     }
     size_t length = size;
     while (length > 0 && is_blank(line[length - 1]))
         length--;
-    if (length == 0)
+    if (length == 0) {
+        transfer->now.head_ended = true;
         return size;
+    }
     if (is_blank(line[0]) && head->size > 0)
         head->size--; /* a folded line continues the one before */
     return append(transfer, head, line, length) && append(transfer, head, "\n", 1) ? size : 0;

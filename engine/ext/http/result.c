@@ -71,7 +71,6 @@ static int push_curl_failure(lua_State *L, const lp_transfer *transfer) {
     case CURLE_OUT_OF_MEMORY:
         return push_failure(L, "limit", "not enough memory, or a header line that is too long", NULL);
     case CURLE_URL_MALFORMAT:
-    case CURLE_BAD_FUNCTION_ARGUMENT:
     case CURLE_SSL_CACERT_BADFILE:
         return push_failure(L, "usage", text, NULL);
     case CURLE_OPERATION_TIMEDOUT:
@@ -106,6 +105,8 @@ int lp_transfer_push_result(lua_State *L, const lp_transfer *transfer) {
         return push_failure(L, "limit", text, NULL);
     case LP_HEAD_TOO_LARGE:
         return push_failure(L, "limit", "the response's headers are too many or too long", NULL);
+    case LP_HEAD_CUT_SHORT:
+        return push_failure(L, "io", "the connection ended within the headers", "ECONNRESET");
     case LP_NO_MEMORY:
         return push_failure(L, "limit", "not enough memory", NULL);
     case LP_OUTPUT_FAILED:

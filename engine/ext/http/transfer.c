@@ -108,7 +108,11 @@ void lp_transfer_finish(lp_transfer *transfer, CURLcode result) {
     transfer->client->api->wake(transfer->client->engine, transfer->now.waiter);
     stop(transfer);
     transfer->now.result = result;
-    if (result == CURLE_OK && lp_transfer_downloads(transfer))
+    if (result != CURLE_OK)
+        return;
+    if (!transfer->now.head_ended) /* libcurl takes that for an empty body */
+        transfer->now.fault = LP_HEAD_CUT_SHORT;
+    else if (lp_transfer_downloads(transfer))
         check_output(transfer, lp_download_keep(&transfer->download));
 }
 

@@ -18,12 +18,13 @@ typedef struct {
     size_t size, capacity;
 } lp_buffer;
 
-/* Why we ended a transfer ourselves. */
+/* A failure that we found, rather than libcurl. */
 typedef enum {
     LP_NO_FAULT,
     LP_STALLED,
     LP_BODY_TOO_LARGE,
     LP_HEAD_TOO_LARGE,
+    LP_HEAD_CUT_SHORT,
     LP_OUTPUT_FAILED,
     LP_NO_MEMORY,
 } lp_fault;
@@ -42,6 +43,7 @@ typedef struct {
     struct lp_progress {
         luapool_task *waiter; /* set while it runs */
         size_t max_body, body_size, head_lines;
+        bool head_ended;
         int64_t stall_timeout;
         curl_off_t last_seen;
         int quiet_checks;

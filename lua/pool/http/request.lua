@@ -67,7 +67,8 @@ local function check_fields(fields, what)
     table.sort(names)
     for _, name in ipairs(names) do
         local value = fields[name]
-        for _, each in ipairs(type(value) == "table" and core.sequence_length(value) and value or { value }) do
+        local is_list = type(value) == "table" and core.sequence_length(value)
+        for _, each in ipairs(is_list and value or { value }) do
             parts[#parts + 1] = urls.escape(name) .. "=" .. urls.escape(text_of(each, what .. "." .. name))
         end
     end

@@ -54,9 +54,17 @@ function urls.check(url, name)
     end
     local shown = type(url) == "string" and urls.without_credentials(url) or url
     if type(url) ~= "string" or not urls.is_http(url) then
-        errors.bad_value(name .. ": the URL", "a string that starts with http:// or https:// and a host", shown)
+        errors.bad_value(
+            name .. ": the URL",
+            "a string that starts with http:// or https:// and a host",
+            shown
+        )
     elseif url:find "[\0- \127]" then
-        errors.bad_value(name .. ": the URL", "free of spaces and control characters (query escapes them)", shown)
+        errors.bad_value(
+            name .. ": the URL",
+            "free of spaces and control characters (query escapes them)",
+            shown
+        )
     end
     local site, rest = url:match "^(.-//[^/?#]*)(.*)$"
     return site .. rest:gsub("[\128-\255]", percent)

@@ -1,0 +1,54 @@
+-- A made-up forum API for scripts/topics_demo.lua. Prints its URL, then each request it is working on.
+package.path = arg[0]:gsub("[^/]*$", "?.lua;", 1) .. package.path
+local httpd = require "httpd"
+
+local TITLES = {
+    "How do I limit concurrent requests?",
+    "Lua 协程入门",
+    "Batches wait for their slowest item",
+    "Retrying after a 429",
+    "用三个并发抓取列表",
+    "Cancelling the rest on the first failure",
+    "Streaming ten million lines",
+    "Timeouts that leave nothing behind",
+    "One limit for each host",
+    "Resuming after a crash",
+}
+local USERS = { "ada", "bo", "chen", "dara" }
+local JSON = { ["Content-Type"] = "application/json" }
+
+local function user(number)
+    return ('{"loginname":"%s"}'):format(USERS[number % #USERS + 1])
+end
+
+local function topics(limit)
+    local entries = {}
+    for id = 1, math.min(limit, #TITLES) do
+        local entry = '{"id":"%d","title":"%s","create_at":"2024-03-%02dT09:00:00.000Z","author":%s}'
+        entries[id] = entry:format(id, TITLES[id], id, user(id))
+    end
+    return ('{"data":[%s]}'):format(table.concat(entries, ","))
+end
+
+local in_flight = 0
+
+local function topic(id)
+    in_flight = in_flight + 1
+    print(("topic %2d asked for, %d in flight"):format(id, in_flight))
+    httpd.sleep(0.1 * ((id - 1) % 3 + 1))
+    in_flight = in_flight - 1
+    local replies = id % 4 == 0 and "" or ('{"author":%s},{"author":%s}'):format(user(id + 1), user(id))
+    return ('{"data":{"id":"%d","replies":[%s]}}'):format(id, replies)
+end
+
+io.stdout:setvbuf "line"
+print(httpd.listen(function(request, connection)
+    local id = math.tointeger(tonumber(request.path:match "^/api/v1/topic/(%d+)$"))
+    if request.path == "/api/v1/topics" then
+        return connection:respond(200, topics(tonumber(request.query.limit) or #TITLES), JSON)
+    elseif TITLES[id] then
+        return connection:respond(200, topic(id), JSON)
+    end
+    return connection:respond(404, '{"error":"not found"}', JSON)
+end))
+httpd.run()

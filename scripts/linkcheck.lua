@@ -1,0 +1,80 @@
+#!/usr/bin/env luapool
+local USAGE = [[
+usage: linkcheck.lua URL [--limit N] [--per-host N] [--timeout SECONDS]
+
+Crawls the site at URL and lists its broken links. Links to other sites are checked but not followed.
+Exits 1 if any link is broken.
+
+  --limit N          requests at a time (16)
+  --per-host N       of those, to any one host and port (4)
+  --timeout SECONDS  for each attempt at a link (30)
+]]
+local command_line = require "lib.command_line"
+local html = require "lib.html"
+local http = require "pool.http"
+local pool = require "pool"
+
+local count = command_line.count
+local options = command_line.parse(
+    arg,
+    USAGE,
+    { command_line.url },
+    { limit = count, ["per-host"] = count, timeout = count }
+)
+local start = http.resolve(options[1], "")
+
+local function origin_of(url)
+    local ok, parts = pcall(http.parse, url)
+    return ok and parts.origin or "malformed" -- its request will say what is wrong with it
+end
+
+local crawler <close> = pool.new {
+    limit = options.limit or 16,
+    group = origin_of,
+    group_limit = options["per-host"] or 4,
+    timeout = options.timeout or 30,
+    retry = 1,
+}
+local links, seen, site = {}, {}, nil
+local visit
+
+local function add_link(url, page)
+    url = url:match "^[^#]*"
+    if url:find "^https?:" and not seen[url] then
+        seen[url] = true
+        links[#links + 1] = { url = url, page = page, task = crawler:submit(visit, url) }
+    end
+end
+
+local function is_page_of_site(response)
+    return origin_of(response.url) == site and (response.headers["content-type"] or ""):find "html"
+end
+
+-- HEAD comes first, so that only pages are downloaded.
+function visit(url)
+    local response = http.head(url, { ok = { 403, 405, 501 } })
+    site = site or origin_of(response.url) -- the start may redirect, to https for one
+    if response.status >= 400 or is_page_of_site(response) then
+        response = http.get(url)
+    end
+    if is_page_of_site(response) then
+        local references, base = html.links(response.body)
+        base = http.resolve(response.url, base or "")
+        for _, reference in ipairs(references) do
+            add_link(http.resolve(origin_of(base) == "malformed" and response.url or base, reference), url)
+        end
+    end
+end
+
+add_link(start, "the command line")
+local broken = 0
+for _, link in ipairs(links) do -- the list grows while this waits
+    local ok, err = pool.try(link.task.wait, link.task)
+    if not ok then
+        broken = broken + 1
+        local problem = err.kind == "http" and err.response.status >= 400 and "status " .. err.response.status
+        print(("%s\n    %s\n    linked from %s"):format(link.url, problem or err.message, link.page))
+    end
+end
+print(("%d links checked, %d broken"):format(#links, broken))
+os.exit(broken == 0)

@@ -1,0 +1,117 @@
+#!/usr/bin/env luapool
+local USAGE = [[
+usage: mirror.lua URL FILE [--rate N] [--limit N] [--detail FIELD] [--header "NAME: VALUE"]
+
+Copies a paginated JSON API into FILE, one entry a line, in the API's order. FILE appears only when whole.
+A page is an array, or an object with an array in "data", "items" or "results". The next page's URL is in a
+Link header with rel="next", or in the object's "next".
+
+  --rate N        requests a second, pages and retries included (10)
+  --limit N       entries at a time (4)
+  --detail FIELD  save the document at the URL in each entry's FIELD, in place of the entry
+  --header TEXT   send this header, to URL's own origin only
+]]
+local command_line = require "lib.command_line"
+local http = require "pool.http"
+local json = require "pool.json"
+local pool = require "pool"
+
+local options = command_line.parse(arg, USAGE, { command_line.url, command_line.text }, {
+    rate = command_line.count,
+    limit = command_line.count,
+    detail = command_line.text,
+    header = {
+        wanted = '"NAME: VALUE"',
+        parse = function(word)
+            local name, value = word:match "^([^:]+):%s*(.*)$"
+            return name and { [name] = value }
+        end,
+    },
+})
+local first_page, path = options[1], options[2]
+local home, gate = http.parse(first_page).origin, pool.limiter(options.rate or 10)
+
+-- One request's Retry-After holds back all the others too.
+local function get_once(url)
+    gate:wait()
+    local ok, value =
+        pool.try(http.get, url, { headers = http.parse(url).origin == home and options.header or nil })
+    if ok then
+        return value
+    elseif value.retry_after then
+        gate:hold(value.retry_after)
+    end
+    return nil, value
+end
+
+local function get(url)
+    return pool.retry(5, get_once, url)
+end
+
+local function entries_of(page, url)
+    local entries = type(page) == "table" and (page.data or page.items or page.results or page)
+    if getmetatable(entries) ~= json.array_metatable then
+        error(url .. ' is not an array, and has none in "data", "items" or "results"', 0)
+    end
+    return entries
+end
+
+local function next_page(response, page)
+    local reference = type(page.next) == "string" and page.next ~= "" and page.next
+    for target, parameters in (response.headers.link or ""):gmatch "<([^>]*)>([^<]*)" do
+        reference = parameters:find ';%s*rel="?next%f[^%w-]' and target or reference
+    end
+    return reference and http.resolve(response.url, reference)
+end
+
+-- An item's `id` names it from one run to the next: its detail's URL, or else its own text.
+local function item_of(entry, page_url)
+    if not options.detail then
+        return { id = json.encode(entry) }
+    end
+    local reference = type(entry) == "table" and entry[options.detail]
+    if type(reference) ~= "string" then
+        error(("an entry of %s has no URL in %q"):format(page_url, options.detail), 0)
+    end
+    return { id = http.resolve(page_url, reference) }
+end
+
+-- The next page is fetched only when the pool wants more items.
+local items <close> = pool.wrap(function()
+    local url, visited = first_page, {}
+    while url do
+        if visited[url] then
+            error("the pages go in a circle, back to " .. url, 0)
+        end
+        visited[url] = true
+        local response = get(url)
+        local page = response:json()
+        for _, entry in ipairs(entries_of(page, url)) do
+            coroutine.yield(item_of(entry, response.url))
+        end
+        url = next_page(response, page)
+    end
+end)
+
+local function line_of(item)
+    return options.detail and json.encode(get(item.id):json()) or item.id
+end
+
+local partial = path .. ".part"
+local file, problem = io.open(partial, "wb")
+if not file then
+    error("cannot write " .. problem, 0)
+end
+local _remove_unless_renamed <close> = pool.defer(function()
+    os.remove(partial)
+end)
+
+local settings = { limit = options.limit or 4, ordered = true }
+local written = 0
+for outcome in pool.stream(items, line_of, settings) do
+    assert(file:write(outcome.value, "\n"))
+    written = written + 1
+end
+assert(file:close())
+assert(os.rename(partial, path))
+print(("%d entries written to %s"):format(written, path))

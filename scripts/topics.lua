@@ -1,0 +1,36 @@
+#!/usr/bin/env luapool
+-- Lists a forum's ten latest topics, each with the author of its first reply, as JSON.
+-- The list takes one request and each topic another; those run three at a time.
+local http = require "pool.http"
+local json = require "pool.json"
+local pool = require "pool"
+
+local base, extra = ...
+if not base or extra or not base:find "^https?://" then
+    io.stderr:write "usage: topics.lua BASE_URL\n"
+    os.exit(2)
+end
+local api = base:gsub("/+$", "") .. "/api/v1"
+
+local function get(path, query)
+    local answer = http.get(api .. path, { query = query }):json { drop_null = true }
+    return type(answer) == "table" and answer.data or error(api .. path .. ' answered without "data"', 0)
+end
+
+local function author_of(post)
+    return post and post.author and post.author.loginname or json.null
+end
+
+local function summarize(topic)
+    local replies = get("/topic/" .. http.escape(topic.id)).replies or {}
+    return {
+        id = topic.id,
+        title = topic.title,
+        date = topic.create_at,
+        author = author_of(topic),
+        firstReplyAuthor = author_of(replies[1]),
+    }
+end
+
+local summaries = pool.map(get("/topics", { limit = 10 }), summarize, { limit = 3, retry = 2 })
+print(json.encode(json.array(summaries)))

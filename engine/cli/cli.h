@@ -19,6 +19,7 @@ int lp_arguments_parse(lp_arguments *arguments, int argc, char **argv);
 
 /* Makes SIGINT, SIGTERM, SIGHUP and a closed stdout cancel the script, and os.exit end its children. */
 void lp_signals_install(lua_State *L, lp_engine *engine);
+void lp_signals_note_child(int pid, bool alive);
 /* The engine is about to close. */
 void lp_signals_detach(void);
 /* The signal that ended the script, or 0. */

@@ -11,17 +11,20 @@
 enum { PID_LIMIT = 1 << 22, WORD_BITS = 64, TERM_MS = 2000, PAUSE_MS = 5 };
 static _Atomic uint64_t children[PID_LIMIT / WORD_BITS];
 static atomic_int child_count;
+static atomic_bool exiting;
 
 static _Atomic(lp_engine *) the_engine;
 static atomic_int received;
 
-static void note_child(int pid, bool alive) {
+void lp_signals_note_child(int pid, bool alive) {
     uint64_t bit = UINT64_C(1) << (pid % WORD_BITS);
     if (alive)
         children[pid / WORD_BITS] |= bit;
     else
         children[pid / WORD_BITS] &= ~bit;
     child_count += alive ? 1 : -1;
+    if (alive && exiting) /* started by a thread, while the others are being ended */
+        kill(pid, SIGKILL);
 }
 
 /* Whether any child was there to be signalled. One that shares our terminal leads no group. */
@@ -55,6 +58,7 @@ static void on_signal(int number) {
         if (engine)
             lp_engine_poke(engine);
     } else if (number == SIGINT || number == SIGTERM) {
+        exiting = true;
         signal_children(SIGKILL);
         _exit(128 + number);
     }
@@ -65,6 +69,7 @@ static void on_signal(int number) {
 static int exit_tidily(lua_State *L) {
     if (!lua_isboolean(L, 1))
         (void)luaL_optinteger(L, 1, 0);
+    exiting = true;
     if (signal_children(SIGTERM)) {
         for (int waited = 0; waited < TERM_MS && signal_children(0); waited += PAUSE_MS)
             poll(NULL, 0, PAUSE_MS);
@@ -84,8 +89,6 @@ void lp_signals_install(lua_State *L, lp_engine *engine) {
     lua_setfield(L, -2, "exit");
     lua_pop(L, 1);
 
-    lp_interrupts_enable(L, engine, SIGRTMAX - 3);
-    engine->on_child = note_child;
     engine->on_poke = cancel_script;
     the_engine = engine;
 

@@ -2,8 +2,6 @@
 #include "engine.h"
 #include "loader.h"
 
-#include <stdlib.h>
-
 struct luapool_timer {
     lp_timer timer;
     lp_engine *engine;
@@ -35,7 +33,7 @@ static void resource_abandoned(lp_engine *engine, lp_resource *resource) {
 }
 
 static luapool_resource *resource_new(lp_engine *engine, void (*abandon)(void *), void *data) {
-    luapool_resource *box = malloc(sizeof *box);
+    luapool_resource *box = lp_alloc(engine->profile.heap, sizeof *box);
     if (box) {
         *box = (luapool_resource){.resource.abandon = resource_abandoned, .abandon = abandon, .data = data};
         lp_resource_add(engine, &box->resource);
@@ -46,7 +44,7 @@ static luapool_resource *resource_new(lp_engine *engine, void (*abandon)(void *)
 static void resource_free(luapool_resource *box) {
     if (box)
         lp_link_remove(&box->resource.link);
-    free(box);
+    lp_free(box);
 }
 
 static void timer_fired(lp_engine *engine, lp_timer *timer) {
@@ -56,7 +54,7 @@ static void timer_fired(lp_engine *engine, lp_timer *timer) {
 }
 
 static luapool_timer *timer_new(lp_engine *engine, void (*fire)(void *), void *data) {
-    luapool_timer *box = malloc(sizeof *box);
+    luapool_timer *box = lp_alloc(engine->profile.heap, sizeof *box);
     if (box)
         *box = (luapool_timer){.timer.fire = timer_fired, .engine = engine, .fire = fire, .data = data};
     return box;
@@ -73,7 +71,7 @@ static void timer_stop(luapool_timer *box) {
 static void timer_free(luapool_timer *box) {
     if (box)
         timer_stop(box);
-    free(box);
+    lp_free(box);
 }
 
 static void open_builtin(lua_State *L, const char *module, const char *native) {
@@ -104,6 +102,8 @@ void lp_api_install(lua_State *L) {
         .timer_free = timer_free,
         .push_error = lp_error_push,
         .push_io_error = lp_io_error_push,
+        .push_function = lp_function_push,
+        .complete = luapool_complete,
         .open_builtin = open_builtin,
     };
     lua_pushlightuserdata(L, (void *)&api);

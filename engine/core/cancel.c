@@ -20,6 +20,19 @@ static void count_strike(lua_State *L, lp_fiber *fiber) {
     }
 }
 
+void lp_scope_abort(lp_engine *engine, lp_scope *top) {
+    for (lp_scope *scope = top; scope; scope = lp_scope_next(top, scope, true)) {
+        lp_fiber *fiber = scope->fiber;
+        scope->shield = false;
+        scope->reason = scope->reason ? scope->reason : LP_CANCELLED;
+        if (fiber && fiber->scope == scope) {
+            fiber->aborting = true;
+            lp_hook_reset(fiber->thread, fiber);
+            lp_wait_interrupt(engine, fiber, LP_RAISE_CANCELLED);
+        }
+    }
+}
+
 void lp_fiber_forgive(lp_fiber *fiber) {
     fiber->defiance.strikes = 0;
     if (fiber->aborting) {

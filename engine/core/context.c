@@ -42,7 +42,7 @@ static int context_carry_on(lua_State *L) {
     lp_engine *engine = lp_engine_of(L);
     const lp_fiber *worker = engine->current;
     const lp_crew *crew = lp_crew_of(worker);
-    if (worker->base.owner != LUA_NOREF || worker->base.reason || crew->stopped)
+    if (!crew || crew->source != LP_SOURCE_KEYED || worker->base.owner != LUA_NOREF || worker->base.reason || crew->stopped)
         return 0;
     if (lp_slice_over(engine)) {
         engine->slice.countdown = 0; /* so that the worker loop finds the same */
@@ -63,6 +63,7 @@ static int context_fiber(lua_State *L) {
 
 /* enclosing(set) -> the running fiber, or the nearest that encloses it, that is a key of the set */
 static int context_enclosing(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
     for (lp_fiber *fiber = lp_engine_of(L)->current; fiber; fiber = enclosing(fiber)) {
         if (lua_rawgetp(L, 1, fiber) != LUA_TNIL) {
             lua_pushlightuserdata(L, fiber);
@@ -142,6 +143,7 @@ static int context_report(lua_State *L) {
 
 /* sequence_length(table) -> n if its keys are exactly 1..n, else nil */
 static int context_sequence_length(lua_State *L) {
+    luaL_checktype(L, 1, LUA_TTABLE);
     lua_Unsigned length = lua_rawlen(L, 1), count = 0;
     lua_settop(L, 1);
     for (lua_pushnil(L); lua_next(L, 1); count++) {

@@ -57,7 +57,12 @@ static void worker_ended(lp_role *role, lp_fiber *worker, int status, int count)
         lua_rawgeti(engine->scratch, LUA_REGISTRYINDEX, crew->anchor);
         lua_xmove(worker->thread, engine->scratch, 1);
         lua_setiuservalue(engine->scratch, -2, LP_CREW_FAULT);
-        lua_pop(engine->scratch, 1);
+        lua_getiuservalue(engine->scratch, -1, LP_CREW_KEYS);
+        if (lua_rawgetp(engine->scratch, -1, worker) != LUA_TNIL) {
+            lua_pushnil(engine->scratch);
+            lua_rawsetp(engine->scratch, -3, worker);
+        }
+        lua_pop(engine->scratch, 3);
         if (crew->puller == worker)
             crew->puller = NULL;
         lp_crew_stop(crew);
@@ -68,6 +73,7 @@ static void worker_ended(lp_role *role, lp_fiber *worker, int status, int count)
     crew->ended = true;
     lp_scope_end(engine, &crew->scope);
     lp_wake_all(engine, &crew->joiners);
+    lp_wake_all(engine, &crew->readers);
     luaL_unref(engine->scratch, LUA_REGISTRYINDEX, crew->anchor);
 }
 
@@ -139,8 +145,9 @@ static void read_source(lua_State *L, int plan, lp_crew *crew) {
     crew->step = integer_field(L, source, "step", 1);
     crew->length = crew->source <= LP_SOURCE_LIST ? integer_field(L, source, "length", -1) : -1;
     crew->window = integer_field(L, source, "window", LUA_MAXINTEGER);
-    crew->ring = crew->window < LUA_MAXINTEGER ? crew->window : 0;
-    lua_getfield(L, source, "from");
+    crew->ring = crew->window > 0 && crew->window < LUA_MAXINTEGER ? crew->window : 0;
+    if (lua_getfield(L, source, "from") != LUA_TTABLE && crew->source == LP_SOURCE_LIST)
+        luaL_argerror(L, plan, "no list");
     lua_remove(L, source);
 }
 
@@ -150,25 +157,25 @@ static int summon_first(lua_State *L) {
     return 0;
 }
 
-/* crew(plan); the plan is described in lua/types/core.lua. Upvalue 2 is the metatable. */
+/* crew(plan); the plan is described in lua/types/core.lua. */
 static int crew_new(lua_State *L) {
     enum { PLAN = 1, CREW };
     lp_engine *engine = lp_engine_of(L);
     lua_settop(L, PLAN);
-    lp_crew *crew = lua_newuserdatauv(L, sizeof *crew, LP_CREW_VALUES);
+    lp_crew *crew = lp_instance_new(L, sizeof *crew, LP_CREW_VALUES);
     *crew = (lp_crew){
         .role = {.will_wait = worker_will_wait, .ended = worker_ended, .describe = worker_describe},
         .engine = engine,
         .limit = integer_field(L, PLAN, "limit", LUA_MAXINTEGER),
         .direct = flag_field(L, PLAN, "direct"),
         .timed = flag_field(L, PLAN, "timed"),
+        .streams = flag_field(L, PLAN, "streams"),
         .ordered = flag_field(L, PLAN, "ordered"),
     };
     lp_scope_init(&crew->scope, NULL);
     lp_link_init(&crew->resting);
     lp_link_init(&crew->joiners);
-    lua_pushvalue(L, lua_upvalueindex(2));
-    lua_setmetatable(L, CREW);
+    lp_link_init(&crew->readers);
     lua_pushvalue(L, PLAN);
     lua_setiuservalue(L, CREW, LP_CREW_PLAN);
 
@@ -188,10 +195,8 @@ static int crew_new(lua_State *L) {
     lua_pushcclosure(L, lp_worker_main, LP_UP_KEYS + (crew->timed ? lp_outcome_push_fields(L) : 0));
     lua_setiuservalue(L, CREW, LP_CREW_WORKER);
 
-    lua_getfield(L, PLAN, "readers");
-    crew->readers = lua_touserdata(L, -1);
-    lua_getfield(L, PLAN, "parent");
-    lp_crew *parent = lua_touserdata(L, -1);
+    luaL_argcheck(L, crew->keeps || !(crew->streams || (crew->timed && crew->direct)), PLAN, "no results");
+    lp_crew *parent = lua_getfield(L, PLAN, "parent") == LUA_TNIL ? NULL : lp_instance_check(L, -1);
     lua_pushvalue(L, CREW);
     crew->anchor = luaL_ref(L, LUA_REGISTRYINDEX);
     lua_pushcfunction(L, summon_first);
@@ -220,7 +225,7 @@ static int joined(lua_State *L, void *name) {
 static int crew_join(lua_State *L) {
     static const lp_wait wait = {.resumed = joined, .join = true};
     lp_engine *engine = lp_engine_of(L);
-    lp_crew *crew = lua_touserdata(L, 1);
+    lp_crew *crew = lp_instance_check(L, 1);
     if (crew->ended)
         return joined(L, NULL);
     const char *name = lua_tostring(L, 2);
@@ -229,12 +234,13 @@ static int crew_join(lua_State *L) {
 }
 
 static int crew_stop(lua_State *L) {
-    lp_crew_stop(lua_touserdata(L, 1));
+    lp_engine_of(L);
+    lp_crew_stop(lp_instance_check(L, 1));
     return 0;
 }
 
 static int crew_cancel(lua_State *L) {
-    lp_crew *crew = lua_touserdata(L, 1);
+    lp_crew *crew = lp_instance_check(L, 1);
     lp_scope_cancel(lp_engine_of(L), &crew->scope, LP_CANCELLED);
     return 0;
 }
@@ -242,10 +248,22 @@ static int crew_cancel(lua_State *L) {
 /* crew:cancel_item(fiber), for a keyed source. The keys table tells whether that worker still lives. */
 static int crew_cancel_item(lua_State *L) {
     lp_fiber *worker = lua_touserdata(L, 2);
+    lp_instance_check(L, 1);
     lua_getiuservalue(L, 1, LP_CREW_KEYS);
     if (lua_rawgetp(L, -1, worker) != LUA_TNIL)
         lp_scope_cancel(lp_engine_of(L), &worker->base, LP_CANCELLED);
     return 0;
+}
+
+/* crew:count() -> items pulled, items running. Counted when asked, so that items pay nothing for it. */
+static int crew_count(lua_State *L) {
+    lp_crew *crew = lp_instance_check(L, 1);
+    lua_Integer running = 0;
+    for (lp_scope *scope = crew->scope.first_child; scope; scope = lp_scope_next(&crew->scope, scope, false))
+        running += scope->fiber && lp_crew_of(scope->fiber) == crew && scope->fiber->stage == LP_STAGE_CALL;
+    lua_pushinteger(L, crew->pulled);
+    lua_pushinteger(L, running);
+    return 2;
 }
 
 /* list(length) -> an empty table with room for that many values */
@@ -257,13 +275,10 @@ static int crew_list(lua_State *L) {
 
 void lp_add_crew_functions(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"join", crew_join}, {"stop", crew_stop}, {"cancel", crew_cancel}, {"cancel_item", crew_cancel_item}, {"put", lp_outcome_put}, {"take", lp_outcome_take},
+        {"join", crew_join}, {"stop", crew_stop}, {"cancel", crew_cancel}, {"cancel_item", crew_cancel_item}, {"put", lp_outcome_put}, {"take", lp_outcome_take}, {"await", lp_outcome_await}, {"count", crew_count},
         {NULL, NULL},
     };
-    lp_engine_push_box(L);
-    lp_class_push(L, methods);
-    lua_pushcclosure(L, crew_new, 2);
-    lua_setfield(L, -2, "crew");
+    lp_class_add(L, "crew", crew_new, methods);
     lua_pushcfunction(L, crew_list);
     lua_setfield(L, -2, "list");
 }

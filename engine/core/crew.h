@@ -15,7 +15,7 @@ enum { LP_CREW_WORKER = 1, LP_CREW_PLAN, LP_CREW_KEYS, LP_CREW_RESULTS, LP_CREW_
 /* The upvalues of its worker function. The names of an outcome's fields follow, if it stores those. */
 enum { LP_UP_CREW = 1, LP_UP_SOURCE, LP_UP_CALL, LP_UP_RESULTS, LP_UP_DELIVER, LP_UP_FINISH, LP_UP_KEYS };
 /* A worker's stack. It is kept this short so that a coroutine's first stack suffices. */
-enum { LP_AT_HANDLER = 1, LP_AT_CALL, LP_AT_ITEM, LP_AT_STARTED, LP_AT_VALUE, LP_AT_SECOND };
+enum { LP_AT_HANDLER = 1, LP_AT_CALL, LP_AT_ITEM, LP_AT_VALUE, LP_AT_SECOND };
 
 /* What a worker is doing. */
 enum {
@@ -52,7 +52,8 @@ typedef struct {
     lp_link resting, joiners;
 
     /* A stream's outcomes wait in `results`, used as a ring (outcome.c). */
-    lp_link *readers;   /* NULL unless it is a stream */
+    bool streams;
+    lp_link readers;
     bool ordered;
     lua_Integer window; /* items that may be pulled and not yet taken */
     lua_Integer ring;   /* slots in use; 0 for no wrapping */
@@ -65,9 +66,10 @@ static inline bool lp_crew_has_room(const lp_crew *crew) {
 
 /* Pushes the upvalues that lp_outcome_store needs, and returns how many. */
 int lp_outcome_push_fields(lua_State *L);
-/* For a worker whose item, start time and value are on its stack: stores a successful outcome. */
+/* For a worker whose item and value are on its stack: stores a successful outcome. */
 void lp_outcome_store(lua_State *L, lp_crew *crew, const lp_fiber *worker);
-/* The methods crew:put(outcome, position) and crew:take(). */
+/* The methods crew:put(outcome, position), crew:take() and crew:await(name). */
+int lp_outcome_await(lua_State *L);
 int lp_outcome_put(lua_State *L);
 int lp_outcome_take(lua_State *L);
 

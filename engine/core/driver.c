@@ -80,7 +80,7 @@ lp_time lp_driver_patience(lp_engine *engine) {
 }
 
 /* ppoll rather than uv_run, for timers finer than a millisecond and to see signals. */
-static void sleep_until_event(lp_engine *engine) {
+void lp_driver_sleep(lp_engine *engine) {
     lp_time patience = lp_driver_patience(engine);
     lp_time timeout = engine->guest ? least(patience, GUEST_SLEEP) : patience;
     lp_time started = engine->clock.virtual ? lp_clock_real() : 0;
@@ -107,7 +107,7 @@ void lp_driver_run(lp_engine *engine) {
             poll_now(engine);
         if (lp_list_empty(&engine->ready)) {
             if (!skip_ahead(engine))
-                sleep_until_event(engine);
+                lp_driver_sleep(engine);
             continue;
         }
         lp_fiber *fiber = pop_ready(engine);

@@ -4,8 +4,6 @@
  * the last libuv callback that needs it has run, which on a host's loop is after lua_close. */
 #include "engine.h"
 
-#include <stdlib.h>
-
 #define BOX "luapool.engine"
 
 void lp_engine_push_box(lua_State *L) {
@@ -24,15 +22,6 @@ void lp_engine_setfuncs(lua_State *L, const luaL_Reg *functions) {
     luaL_setfuncs(L, functions, 1);
 }
 
-void lp_class_push(lua_State *L, const luaL_Reg *methods) {
-    lua_newtable(L);
-    lp_engine_setfuncs(L, methods);
-    lua_pushvalue(L, -1);
-    lua_setfield(L, -2, "__index");
-    lua_pushboolean(L, false);
-    lua_setfield(L, -2, "__metatable");
-}
-
 void lp_engine_retain(lp_engine *engine) {
     engine->references++;
 }
@@ -42,7 +31,7 @@ void lp_engine_release(lp_engine *engine) {
         return;
     void (*on_freed)(void *) = engine->on_freed;
     void *data = engine->on_freed_data;
-    free(engine);
+    lp_free(engine);
     if (on_freed)
         on_freed(data);
 }
@@ -77,11 +66,14 @@ void lp_engine_answer_poke(lp_engine *engine) {
 }
 
 static void woken(uv_async_t *handle) {
-    lp_engine_answer_poke(handle->data);
+    lp_engine *engine = handle->data;
+    lp_engine_answer_poke(engine);
+    if (engine->mailbox)
+        lp_mailbox_deliver(engine);
 }
 
 void lp_capability_check(lua_State *L, const lp_engine *engine, unsigned capability, const char *name) {
-    if (!(engine->denied & capability))
+    if (!(engine->profile.denied & capability))
         return;
     const char *missing = capability == LUAPOOL_CAN_EXEC    ? "exec"
                           : capability == LUAPOOL_CAN_FILES ? "files"
@@ -107,6 +99,8 @@ void lp_engine_abandon(lp_engine *engine) {
         lp_link_remove(&resource->link);
         resource->abandon(engine, resource);
     }
+    if (engine->mailbox)
+        lp_mailbox_close(engine);
     engine->watchdog.running = NULL;
     if (engine->watchdog.enabled)
         timer_delete(engine->watchdog.timer);
@@ -160,7 +154,7 @@ static int open_loop(lp_engine *engine, uv_loop_t *host_loop) {
     return code;
 }
 
-lp_engine *lp_engine_new(lua_State *L, uv_loop_t *host_loop) {
+lp_engine *lp_engine_new(lua_State *L, const lp_profile *profile, uv_loop_t *host_loop) {
     /* All that can raise comes first, while there is nothing to leak. */
     lp_engine **box = lua_newuserdatauv(L, sizeof *box, 1); /* NOLINT(bugprone-sizeof-expression) */
     *box = NULL;
@@ -174,10 +168,12 @@ lp_engine *lp_engine_new(lua_State *L, uv_loop_t *host_loop) {
     lua_newtable(L);
     int anchors = luaL_ref(L, LUA_REGISTRYINDEX);
 
-    lp_engine *engine = calloc(1, sizeof *engine);
-    int code = engine ? open_loop(engine, host_loop) : UV_ENOMEM;
+    lp_engine *engine = lp_alloc(profile->heap, sizeof *engine);
+    if (!engine)
+        lp_raise_out_of_memory(L);
+    int code = open_loop(engine, host_loop);
     if (code != 0) {
-        free(engine);
+        lp_free(engine);
         char text[128];
         luaL_error(L, "cannot start the engine: %s", uv_strerror_r(code, text, sizeof text));
         return NULL;
@@ -185,6 +181,7 @@ lp_engine *lp_engine_new(lua_State *L, uv_loop_t *host_loop) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, LUA_RIDX_MAINTHREAD);
     engine->main_thread = lua_tothread(L, -1);
     lua_pop(L, 1);
+    engine->profile = *profile;
     engine->scratch = scratch;
     engine->anchors = anchors;
     engine->references = 1;

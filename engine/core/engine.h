@@ -4,6 +4,7 @@
 
 #include "errors.h"
 #include "fiber.h"
+#include "heap.h"
 
 #include <lauxlib.h>
 #include <signal.h>
@@ -34,6 +35,25 @@ typedef struct {
     lua_State *volatile running;
     int ticks; /* seen by the running fiber since it last waited or was interrupted */
 } lp_watchdog;
+
+/* How an engine is set up. The engines of its threads are set up the same way. */
+typedef struct lp_profile {
+    lp_heap *heap;
+    unsigned denied;      /* LUAPOOL_CAN_* bits that scripts lack */
+    int interrupt_signal; /* 0 if busy tasks are not interrupted */
+    bool whole_lines;     /* other threads print too */
+    /* Told of each child's life, by a program that owns the process and ends them on a signal. */
+    void (*on_child)(int pid, bool alive);
+    void (*print)(const char *line, size_t size, void *data);
+    int (*thread_init)(lp_engine *engine, void *data);
+    void *data;
+    /* Gives a state with its libraries an engine. May raise. */
+    lp_engine *(*install)(lua_State *L, const struct lp_profile *profile, uv_loop_t *host_loop);
+} lp_profile;
+
+typedef enum { LP_FOR_BLOCKING, LP_FOR_LUA, LP_HELPER_SETS } lp_helper_set;
+typedef struct lp_helpers lp_helpers;
+typedef struct lp_mailbox lp_mailbox;
 
 struct luapool_engine {
     lp_fiber *current; /* &outside unless a task runs */
@@ -71,24 +91,26 @@ struct luapool_engine {
     atomic_bool poked;
     void (*on_poke)(lp_engine *engine); /* runs no Lua */
     void *poke_data;
-    /* Told of each child's life, so that a program can end them from a signal handler. */
-    void (*on_child)(int pid, bool alive);
-    unsigned denied; /* LUAPOOL_CAN_* bits that scripts lack */
+
+    lp_profile profile;
+    uint64_t parcels; /* numbers the functions that are sent to threads */
+    lp_mailbox *mailbox;
+    lp_helpers *helpers[LP_HELPER_SETS];
+    struct lp_host *host;                  /* if luapool_new made it */
+    void (*after_turn)(lp_engine *engine); /* on a host's loop; it may close the engine */
 };
 
 /* --- engine.c --- */
 
 /* Gives the state its engine, on `host_loop` or else on a loop of its own. The state owns the
  * engine: lua_close closes it. May raise. */
-lp_engine *lp_engine_new(lua_State *L, uv_loop_t *host_loop);
+lp_engine *lp_engine_new(lua_State *L, const lp_profile *profile, uv_loop_t *host_loop);
 /* The state's engine; NULL if it has none, or no longer. */
 lp_engine *lp_engine_find(lua_State *L);
 /* Pushes the value that a function needs as its first upvalue to call lp_engine_of. */
 void lp_engine_push_box(lua_State *L);
 /* luaL_setfuncs, for functions that call lp_engine_of. */
 void lp_engine_setfuncs(lua_State *L, const luaL_Reg *functions);
-/* Pushes a new metatable that is its own __index and holds such functions. */
-void lp_class_push(lua_State *L, const luaL_Reg *methods);
 /* Ends everything at once, running no Lua. The engine is freed when its last reference goes. */
 void lp_engine_abandon(lp_engine *engine);
 /* Whatever has a libuv callback still to come holds a reference. */
@@ -112,12 +134,34 @@ static inline lp_engine *lp_engine_of(lua_State *L) {
     return engine;
 }
 
+/* --- class.c --- */
+
+/* Sets the field `name` of the table on top to the constructor of a new class. */
+void lp_class_add(lua_State *L, const char *name, lua_CFunction constructor, const luaL_Reg *methods);
+/* For a method or constructor: a new zeroed instance of its class. */
+void *lp_instance_new(lua_State *L, size_t size, int user_values);
+/* For a method or constructor: the instance at `index`. Scripts can reach some, so all are checked. */
+void *lp_instance_check(lua_State *L, int index);
+
+/* --- function.c --- */
+
+/* Pushes a Lua function that calls `function`, which must outlive the state. */
+void lp_function_push(lua_State *L, const luapool_function *function, void *context);
+/* Has `finish` run even after cancellation, for a function whose failures must not be lost. */
+void lp_token_always_finish(luapool_token *token);
+/* Wakes the tasks whose calls other threads have completed. */
+void lp_mailbox_deliver(lp_engine *engine);
+/* Cancels every call, and joins the engine's threads. */
+void lp_mailbox_close(lp_engine *engine);
+
 /* --- driver.c --- */
 
 /* Runs the engine until the outside fiber's turn comes. Owned loops only. */
 void lp_driver_run(lp_engine *engine);
 /* Runs what is ready for about `budget`, without blocking. False if called from inside itself. */
 bool lp_driver_step(lp_engine *engine, lp_time budget);
+/* Sleeps until there is something to do. Owned loops only. */
+void lp_driver_sleep(lp_engine *engine);
 /* How long the engine may be left alone, unless its loop has events; LP_FOREVER for no bound. */
 lp_time lp_driver_patience(lp_engine *engine);
 /* Reads the clock; call it when slice.countdown runs out. */

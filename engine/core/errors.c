@@ -32,6 +32,12 @@ int lp_raise(lua_State *L, const char *kind, const char *format, ...) {
     __builtin_unreachable();
 }
 
+int lp_raise_out_of_memory(lua_State *L) {
+    lua_pushliteral(L, "not enough memory");
+    lua_error(L);
+    __builtin_unreachable();
+}
+
 void lp_io_error_push(lua_State *L, int code, const char *format, ...) {
     va_list arguments;
     va_start(arguments, format);

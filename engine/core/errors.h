@@ -8,6 +8,8 @@
 /* Formats are those of lua_pushfstring. */
 void lp_error_push(lua_State *L, const char *kind, const char *format, ...);
 _Noreturn int lp_raise(lua_State *L, const char *kind, const char *format, ...);
+/* Raises what Lua itself would, which needs no memory. */
+_Noreturn int lp_raise_out_of_memory(lua_State *L);
 /* An `io` error for a negative libuv or errno code; its description follows the message. */
 void lp_io_error_push(lua_State *L, int code, const char *format, ...);
 /* "<what> must be <wanted>, got <the value at index>" */

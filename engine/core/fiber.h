@@ -47,7 +47,8 @@ struct luapool_task {
     lp_role *role;
     const lp_wait *wait;
     void *wait_data;
-    lua_Integer index; /* the role's own, as are worker, attempt and stage */
+    lua_Integer index; /* the role's own, as are started, worker, attempt and stage */
+    lp_time started;
     uint32_t worker, attempt;
     lp_defiance defiance;
     uint8_t stage, state, raise;

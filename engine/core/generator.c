@@ -72,6 +72,8 @@ static int run_resumed(lua_State *L, void *data) {
 static int run(lua_State *L, generator *self, int count, bool closing) {
     static const lp_wait wait = {.name = "a generator", .resumed = run_resumed, .join = true};
     lp_engine *engine = lp_engine_of(L);
+    if (self->ended || (closing && lua_status(self->fiber->thread) != LUA_YIELD))
+        lp_raise(L, "closed", "this pool.wrap generator has ended");
     if (self->caller)
         lp_raise(L, "usage", "this generator is already running; only one task at a time can call it");
     lp_fiber *caller = (closing ? lp_join_begin : lp_wait_begin)(L, engine, "a pool.wrap generator");
@@ -94,25 +96,23 @@ static int run(lua_State *L, generator *self, int count, bool closing) {
 
 /* generator:resume(...) -> "yielded" | "holding" | "returned" | "raised", values */
 static int generator_resume(lua_State *L) {
-    return run(L, lua_touserdata(L, 1), lua_gettop(L) - 1, false);
+    return run(L, lp_instance_check(L, 1), lua_gettop(L) - 1, false);
 }
 
 /* generator:cancel() raises cancellation at its yield; the results are those of resume. */
 static int generator_cancel(lua_State *L) {
-    return run(L, lua_touserdata(L, 1), 0, true);
+    return run(L, lp_instance_check(L, 1), 0, true);
 }
 
-/* generator(fn); upvalue 2 is the metatable */
+/* generator(fn) */
 static int generator_new(lua_State *L) {
     lp_engine *engine = lp_engine_of(L);
-    generator *self = lua_newuserdatauv(L, sizeof *self, 2);
+    generator *self = lp_instance_new(L, sizeof *self, 2);
     int index = lua_gettop(L);
     *self = (generator){
         .role = {.yielded = generator_yielded, .ended = generator_ended, .describe = generator_describe},
         .engine = engine,
     };
-    lua_pushvalue(L, lua_upvalueindex(2));
-    lua_setmetatable(L, index);
     lua_pushvalue(L, 1);
     self->fiber = lp_fiber_new(L, engine, &self->role);
 
@@ -131,8 +131,5 @@ static int generator_new(lua_State *L) {
 void lp_add_generator_functions(lua_State *L) {
     static const luaL_Reg methods[] = {
         {"resume", generator_resume}, {"cancel", generator_cancel}, {NULL, NULL}};
-    lp_engine_push_box(L);
-    lp_class_push(L, methods);
-    lua_pushcclosure(L, generator_new, 2);
-    lua_setfield(L, -2, "generator");
+    lp_class_add(L, "generator", generator_new, methods);
 }

@@ -10,15 +10,16 @@ static void on_idle(uv_idle_t *handle) {
     lp_engine *engine = handle->data;
     lp_driver_step(engine, 0);
     lp_time patience = lp_driver_patience(engine);
-    if (patience == 0)
-        return;
-    uv_idle_stop(handle);
+    if (patience > 0)
+        uv_idle_stop(handle);
     uv_timer_stop(&engine->host_timer);
-    if (patience < LP_FOREVER) {
+    if (patience > 0 && patience < LP_FOREVER) {
         /* libuv counts whole milliseconds from a cached time. Waking early is only a wasted turn. */
         uv_update_time(engine->loop);
         uv_timer_start(&engine->host_timer, on_timer, (uint64_t)(patience / LP_MILLISECOND) + 1, 0);
     }
+    if (engine->after_turn)
+        engine->after_turn(engine);
 }
 
 void lp_hosted_schedule(lp_engine *engine) {

@@ -107,6 +107,10 @@ void lp_interrupts_enable(lua_State *L, lp_engine *engine, int signal_number) {
         lp_io_error_push(L, -errno, "cannot set up the interruption of busy tasks");
         lua_error(L);
     }
+    sigset_t ours;
+    sigemptyset(&ours);
+    sigaddset(&ours, signal_number);
+    pthread_sigmask(SIG_UNBLOCK, &ours, NULL);
     engine->watchdog.enabled = true;
     engine->watchdog.running = L;
 }

@@ -30,6 +30,14 @@ static inline void lp_list_append(lp_link *list, lp_link *link) {
     lp_list_prepend(list->previous, link);
 }
 
+/* Makes `to` the head of all the links of `from`, which is left empty. */
+static inline void lp_list_move(lp_link *from, lp_link *to) {
+    lp_list_prepend(from, to);
+    from->previous->next = to;
+    to->previous = from->previous;
+    lp_link_init(from);
+}
+
 /* Harmless on an unlisted link. */
 static inline void lp_link_remove(lp_link *link) {
     link->previous->next = link->next;

@@ -25,6 +25,8 @@ void lp_api_install(lua_State *L);
 /* The core's own modules. */
 int lp_open_core(lua_State *L);
 int lp_cpus(lua_State *L);
+/* `membership` is a file like /proc/self/cgroup, and `mount` a folder like /sys/fs/cgroup. */
+int lp_cpus_within_quota(int cpus, const char *membership, const char *mount);
 void lp_add_clock_functions(lua_State *L);
 void lp_add_crew_functions(lua_State *L);
 void lp_add_frame_functions(lua_State *L);

@@ -18,20 +18,19 @@ static lua_Integer slot_of(const lp_crew *crew, lua_Integer position) {
 
 /* Pops an outcome into the table at `results`. */
 static void put(lua_State *L, lp_crew *crew, int results, lua_Integer position) {
-    if (!crew->readers) {
+    if (!crew->streams) {
         lua_rawseti(L, results, position);
         return;
     }
     lua_rawseti(L, results, slot_of(crew, crew->ordered ? position : crew->stored + 1));
     crew->stored++;
-    if (!lp_list_empty(crew->readers))
-        lp_wake_all(crew->engine, crew->readers);
+    lp_wake_all(crew->engine, &crew->readers);
 }
 
 #define SET(field, push) (lua_pushvalue(L, lua_upvalueindex(field)), push, lua_rawset(L, LP_AT_SECOND))
 
 void lp_outcome_store(lua_State *L, lp_crew *crew, const lp_fiber *worker) {
-    lp_time started = lua_tointeger(L, LP_AT_STARTED);
+    lp_time started = worker->started;
     lua_createtable(L, 0, FIELDS);
     SET(OK, lua_pushboolean(L, true));
     SET(VALUE, lua_pushvalue(L, LP_AT_VALUE));
@@ -46,15 +45,17 @@ void lp_outcome_store(lua_State *L, lp_crew *crew, const lp_fiber *worker) {
 
 int lp_outcome_put(lua_State *L) {
     lp_engine_of(L);
+    lp_crew *crew = lp_instance_check(L, 1);
+    luaL_argcheck(L, crew->keeps, 1, "not a stream");
     lua_settop(L, 3);
     lua_getiuservalue(L, 1, LP_CREW_RESULTS);
     lua_pushvalue(L, 2);
-    put(L, lua_touserdata(L, 1), 4, lua_tointeger(L, 3));
+    put(L, crew, 4, lua_tointeger(L, 3));
     return 0;
 }
 
 int lp_outcome_take(lua_State *L) {
-    lp_crew *crew = lua_touserdata(L, 1);
+    lp_crew *crew = lp_instance_check(L, 1);
     if (crew->taken == crew->stored)
         return 0;
     lua_Integer slot = slot_of(crew, crew->taken + 1);
@@ -67,4 +68,16 @@ int lp_outcome_take(lua_State *L) {
     if (crew->ring && !crew->summoned && lp_engine_of(L))
         lp_crew_staff(L, crew);
     return 1;
+}
+
+int lp_outcome_await(lua_State *L) {
+    static const lp_wait wait = {0};
+    lp_engine *engine = lp_engine_of(L);
+    lp_crew *crew = lp_instance_check(L, 1);
+    const char *name = luaL_checkstring(L, 2);
+    lua_pushboolean(L, true);
+    if (crew->ended)
+        return 1;
+    lp_list_append(&crew->readers, &lp_wait_begin(L, engine, name)->link);
+    return lp_park(L, engine, &wait, (void *)name);
 }

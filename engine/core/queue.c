@@ -17,10 +17,11 @@ static int wait_resumed(lua_State *L, void *name) {
 
 static int wait_as(lua_State *L, const lp_wait *wait) {
     lp_engine *engine = lp_engine_of(L);
+    lp_link *queue = lp_instance_check(L, QUEUE);
     lua_settop(L, DEADLINE);
     const char *name = lua_tostring(L, NAME);
     lp_fiber *fiber = wait->join ? lp_join_begin(L, engine, name) : lp_wait_begin(L, engine, name);
-    lp_list_append(lua_touserdata(L, QUEUE), &fiber->link);
+    lp_list_append(queue, &fiber->link);
     if (!lua_isnil(L, DEADLINE))
         lp_timer_start(engine, &fiber->timer, lua_tointeger(L, DEADLINE));
     return lp_park(L, engine, wait, (void *)name);
@@ -46,6 +47,7 @@ static int queue_join(lua_State *L) {
 
 /* Swaps the value on top of the stack for the waiter's offer. */
 static void wake_oldest(lua_State *L, const lp_link *queue) {
+    lp_engine *engine = lp_engine_of(L);
     lp_fiber *fiber = LP_CONTAINER(queue->next, lp_fiber, link);
     lua_State *waiter = fiber->thread;
     lua_pushvalue(waiter, VALUE);
@@ -54,12 +56,12 @@ static void wake_oldest(lua_State *L, const lp_link *queue) {
     lua_xmove(waiter, L, 1);
     lua_pushboolean(waiter, true);
     lua_replace(waiter, DEADLINE);
-    lp_wake(lp_engine_of(L), fiber);
+    lp_wake(engine, fiber);
 }
 
 /* queue:wake(value) -> true, offer; or nothing if nobody waits */
 static int queue_wake(lua_State *L) {
-    const lp_link *queue = lua_touserdata(L, 1);
+    const lp_link *queue = lp_instance_check(L, 1);
     if (lp_list_empty(queue))
         return 0;
     lua_settop(L, 2);
@@ -71,7 +73,7 @@ static int queue_wake(lua_State *L) {
 
 /* queue:wake_all(); each waiter receives nil */
 static int queue_wake_all(lua_State *L) {
-    const lp_link *queue = lua_touserdata(L, 1);
+    const lp_link *queue = lp_instance_check(L, 1);
     while (!lp_list_empty(queue)) {
         lua_pushnil(L);
         wake_oldest(L, queue);
@@ -81,15 +83,12 @@ static int queue_wake_all(lua_State *L) {
 }
 
 static int queue_is_empty(lua_State *L) {
-    lua_pushboolean(L, lp_list_empty(lua_touserdata(L, 1)));
+    lua_pushboolean(L, lp_list_empty(lp_instance_check(L, 1)));
     return 1;
 }
 
-/* queue(); upvalue 1 is the metatable */
 static int queue_new(lua_State *L) {
-    lp_link_init(lua_newuserdatauv(L, sizeof(lp_link), 0));
-    lua_pushvalue(L, lua_upvalueindex(1));
-    lua_setmetatable(L, -2);
+    lp_link_init(lp_instance_new(L, sizeof(lp_link), 0));
     return 1;
 }
 
@@ -99,7 +98,5 @@ void lp_add_queue_functions(lua_State *L) {
         {"wake", queue_wake}, {"wake_all", queue_wake_all}, {"is_empty", queue_is_empty},
         {NULL, NULL},
     };
-    lp_class_push(L, methods);
-    lua_pushcclosure(L, queue_new, 1);
-    lua_setfield(L, -2, "queue");
+    lp_class_add(L, "queue", queue_new, methods);
 }

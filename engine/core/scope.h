@@ -28,6 +28,8 @@ void lp_scope_detach(lp_scope *scope);
 /* Detaches a scope that is about to be freed. */
 void lp_scope_end(lp_engine *engine, lp_scope *scope);
 void lp_scope_cancel(lp_engine *engine, lp_scope *top, uint8_t reason);
+/* Cancels all below `top`, shields included, and aborts their fibers (cancel.c). */
+void lp_scope_abort(lp_engine *engine, lp_scope *top);
 /* Pre-order walk below `top`; `descend` false skips the children of `scope`. NULL at the end. */
 lp_scope *lp_scope_next(const lp_scope *top, lp_scope *scope, bool descend);
 /* Pushes the scope's owner table, or nil, and makes the scope forget it. */

@@ -5,7 +5,7 @@
  * the continuation re-enters the loop at the stage that the fiber was in. */
 #include "crew.h"
 
-enum { HANDLER = LP_AT_HANDLER, CALL = LP_AT_CALL, ITEM = LP_AT_ITEM, STARTED = LP_AT_STARTED, VALUE = LP_AT_VALUE, SECOND = LP_AT_SECOND };
+enum { HANDLER = LP_AT_HANDLER, CALL = LP_AT_CALL, ITEM = LP_AT_ITEM, VALUE = LP_AT_VALUE, SECOND = LP_AT_SECOND };
 
 #define UP(name) lua_upvalueindex(LP_UP_##name)
 /* An unlimited crew lets go of workers beyond this, so that a burst does not hold memory for good. */
@@ -45,8 +45,8 @@ static inline bool store_directly(lua_State *L, lp_crew *crew, const lp_fiber *w
         lua_settop(L, SECOND);
         if (lua_isnil(L, VALUE) && !lua_isnil(L, SECOND))
             return false;
-        lua_settop(L, lua_isnil(L, VALUE) ? STARTED : VALUE);
-        if (lua_gettop(L) == STARTED)
+        lua_settop(L, lua_isnil(L, VALUE) ? ITEM : VALUE);
+        if (lua_gettop(L) == ITEM)
             lua_pushboolean(L, false);
     }
     if (crew->keeps && !crew->timed && crew->source != LP_SOURCE_KEYED) {
@@ -60,7 +60,7 @@ static inline bool store_directly(lua_State *L, lp_crew *crew, const lp_fiber *w
         lua_insert(L, VALUE);
         lua_rawset(L, UP(RESULTS));
     }
-    lua_settop(L, STARTED);
+    lua_settop(L, ITEM);
     return true;
 }
 
@@ -83,9 +83,8 @@ static void deliver(lua_State *L, lp_crew *crew, lp_fiber *worker, bool from_sou
         count = 6;
     }
     if (!from_source && crew->timed) {
-        lp_time started = lua_tointeger(L, STARTED);
-        lua_pushnumber(L, lp_clock_seconds(crew->engine, started));
-        lua_pushnumber(L, (double)(lp_clock_now(crew->engine) - started) / LP_SECOND);
+        lua_pushnumber(L, lp_clock_seconds(crew->engine, worker->started));
+        lua_pushnumber(L, (double)(lp_clock_now(crew->engine) - worker->started) / LP_SECOND);
         count = 8;
     }
     worker->stage = LP_STAGE_DELIVER;
@@ -122,8 +121,7 @@ static inline int call_item(lua_State *L, lp_crew *crew, lp_fiber *worker) {
     worker->attempt = 1;
     if (crew->timed) {
         lua_copy(L, SECOND, ITEM);
-        lua_pushinteger(L, lp_clock_now(crew->engine));
-        lua_replace(L, STARTED);
+        worker->started = lp_clock_now(crew->engine);
     }
     return call_as(L, worker, LP_STAGE_CALL, 1, LUA_MULTRET);
 }
@@ -146,12 +144,11 @@ static void pull_returned(lua_State *L, lp_crew *crew, lp_fiber *worker, int sta
         lua_rawsetp(L, UP(KEYS), worker);
     }
     lua_copy(L, VALUE, ITEM);
-    lua_settop(L, STARTED);
+    lua_settop(L, ITEM);
     if (worker->base.reason) { /* stopped during the pull: the item is given up, but not in silence */
         worker->index = ++crew->pulled;
         worker->attempt = 0;
-        lua_pushinteger(L, lp_clock_now(crew->engine));
-        lua_replace(L, STARTED);
+        worker->started = lp_clock_now(crew->engine);
         lua_pushnil(L);
         lua_pushnil(L);
         deliver(L, crew, worker, false);
@@ -166,7 +163,7 @@ static void pull_returned(lua_State *L, lp_crew *crew, lp_fiber *worker, int sta
 
 /* Readies the worker for its next item, after any but the fastest path. */
 static void tidy(lua_State *L, const lp_crew *crew, lp_fiber *worker) {
-    lua_settop(L, STARTED);
+    lua_settop(L, ITEM);
     if (worker->base.reason && !crew->scope.reason) { /* that item alone was cancelled */
         worker->base.reason = LP_LIVE;
         lp_fiber_forgive(worker);
@@ -279,6 +276,6 @@ int lp_worker_main(lua_State *L) {
     crew->summoned = false;
     lua_pushcfunction(L, lp_error_handler);
     lua_pushvalue(L, UP(CALL));
-    lua_settop(L, STARTED);
+    lua_settop(L, ITEM);
     return work(L, crew, crew->engine->current, true);
 }

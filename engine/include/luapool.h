@@ -23,6 +23,41 @@ enum { LUAPOOL_CAN_EXEC = 1, LUAPOOL_CAN_FILES = 2, LUAPOOL_CAN_NETWORK = 4 };
 
 /* Opens the module `pool`, giving the state an engine if it has none. */
 LUAPOOL_EXPORT int luaopen_pool(lua_State *L);
+LUAPOOL_EXPORT int luaopen_pool_fs(lua_State *L);
+LUAPOOL_EXPORT int luaopen_pool_net(lua_State *L);
+
+/* --- Host functions --- */
+
+/* One call of a host function. */
+typedef struct luapool_token luapool_token;
+
+/* A C function that scripts call like any wait. With `work` it is blocking, and runs on one of the
+ * engine's threads. Without, it is asynchronous: `start` hands the token on, for luapool_complete.
+ * Every callback but `work` runs on the loop's thread, and any may be NULL. */
+typedef struct luapool_function {
+    size_t size; /* sizeof(luapool_function) */
+    const char *name;
+    /* Each call gets this many zeroed bytes as `data`, which last until `release`. */
+    size_t data_size;
+    /* Reads the arguments. It may raise, but not after it has handed the token on. Strings among the
+     * arguments stay valid for as long as the task waits. */
+    void (*start)(lua_State *L, void *data, luapool_token *token, void *context);
+    /* Must not touch Lua. */
+    void (*work)(void *data);
+    /* The task was cancelled, or the engine is closing. Must not touch Lua, and may be called again.
+     * True lets the task raise at once; false has it wait for completion first. NULL is the same as
+     * true for an asynchronous function, and false for a blocking one. */
+    bool (*cancel)(void *data);
+    /* Pushes the results and returns their number, or raises. Skipped for a cancelled call. */
+    int (*finish)(lua_State *L, void *data);
+    /* Called exactly once for each call, however it went. If the engine has closed by the time of
+     * completion, it runs inside luapool_complete. */
+    void (*release)(void *data);
+} luapool_function;
+
+/* Completes an asynchronous call. Call it exactly once for each token, from any thread. The token is
+ * valid until then, even if the task was cancelled or the engine has closed. */
+LUAPOOL_EXPORT void luapool_complete(luapool_token *token);
 
 /* --- The function table ---
  *
@@ -94,6 +129,11 @@ typedef struct luapool_api {
      * `io` error from a negative errno or libuv code. */
     void (*push_error)(lua_State *L, const char *kind, const char *format, ...);
     void (*push_io_error)(lua_State *L, int code, const char *format, ...);
+
+    /* Pushes a Lua function for a host function, which must outlive the state. */
+    void (*push_function)(lua_State *L, const luapool_function *function, void *context);
+    /* luapool_complete, so it is safe on any thread. */
+    void (*complete)(luapool_token *token);
 
     /* Reserved for the extensions that ship with luapool, whose Lua halves are built in. Pops their C
      * half, which the Lua half requires as `native`, and pushes the Lua half. */

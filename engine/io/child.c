@@ -91,8 +91,8 @@ static void finish(lp_child *child) {
     child->ended = true;
     close_pipes(child);
     lp_timer_stop(engine, &child->timer);
-    if (engine->on_child)
-        engine->on_child(child->pid, false);
+    if (engine->profile.on_child)
+        engine->profile.on_child(child->pid, false);
     lp_work_end(engine);
     lp_child_notify(child);
 }
@@ -165,8 +165,8 @@ void lp_child_started(lp_child *child, pid_t pid) {
     child->pid = pid;
     child->since = lp_clock_now(engine);
     lp_work_begin(engine);
-    if (engine->on_child)
-        engine->on_child(pid, true);
+    if (engine->profile.on_child)
+        engine->profile.on_child(pid, true);
     int pidfd = (int)syscall(SYS_pidfd_open, pid, 0);
     if (pidfd < 0 || lp_pipe_watch(&child->pipes[LP_EXIT], pidfd, UV_READABLE, exit_seen) != 0)
         lp_child_advance(child);
@@ -183,14 +183,14 @@ void lp_child_release(lp_child *child) {
     if (--child->references > 0)
         return;
     lp_engine_release(child->engine);
-    free(child);
+    lp_free(child);
 }
 
 void lp_child_free(lp_child *child) {
     lp_link_remove(&child->resource.link);
     close_pipes(child);
     for (int which = 0; which < LP_PIPES; which++)
-        free(child->pipes[which].data);
+        lp_free(child->pipes[which].data);
     lp_child_release(child);
 }
 
@@ -208,7 +208,7 @@ static void abandon(lp_engine *engine, lp_resource *resource) {
 }
 
 lp_child *lp_child_new(lp_engine *engine) {
-    lp_child *child = calloc(1, sizeof *child);
+    lp_child *child = lp_alloc(engine->profile.heap, sizeof *child);
     if (!child)
         return NULL;
     child->engine = engine;

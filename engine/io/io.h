@@ -4,6 +4,9 @@
 
 #include <lua.h>
 
+int lp_open_descriptors(lua_State *L);
+int lp_open_files(lua_State *L);
+int lp_open_sockets(lua_State *L);
 int lp_open_process(lua_State *L);
 
 #endif

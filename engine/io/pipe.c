@@ -3,7 +3,6 @@
 #include "sigpipe.h"
 
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -39,7 +38,7 @@ static void keep(lp_pipe *pipe, const char *bytes, size_t count) {
         child->error = -E2BIG;
     } else if (count > pipe->capacity - pipe->size) {
         size_t capacity = pipe->capacity * 2 + count;
-        char *data = realloc(pipe->data, capacity);
+        char *data = lp_realloc(child->engine->profile.heap, pipe->data, capacity);
         child->error = data ? child->error : -ENOMEM;
         pipe->data = data ? data : pipe->data;
         pipe->capacity = data ? capacity : pipe->capacity;

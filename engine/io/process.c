@@ -6,7 +6,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -38,7 +37,7 @@ static int open_input(lp_child *child, const char *text, size_t size) {
     if (size == 0)
         return !text && child->tty ? LP_FD_INHERIT : LP_FD_NULL;
     lp_pipe *pipe = &child->pipes[LP_STDIN];
-    pipe->data = malloc(size);
+    pipe->data = lp_realloc(child->engine->profile.heap, NULL, size);
     int fd = pipe->data ? lp_pipe_open(child, LP_STDIN) : -ENOMEM;
     if (fd < 0) {
         child->error = fd;
@@ -70,7 +69,7 @@ static int open_output(lp_child *child, int which, const char *mode, const char 
     return fd < 0 ? LP_FD_NULL : fd;
 }
 
-/* start(argv, options) -> child; upvalue 2 is the metatable */
+/* start(argv, options) -> child */
 static int process_start(lua_State *L) {
     lp_engine *engine = lp_engine_of(L);
     lp_capability_check(L, engine, LUAPOOL_CAN_EXEC, "pool.exec");
@@ -87,13 +86,11 @@ static int process_start(lua_State *L) {
     options.tty = lua_getfield(L, OPTIONS, "tty") != LUA_TNIL && lua_toboolean(L, -1);
     lua_getfield(L, OPTIONS, "max_output");
     size_t max_output = lua_isinteger(L, -1) ? (size_t)lua_tointeger(L, -1) : SIZE_MAX;
-    lp_child **box = lua_newuserdatauv(L, sizeof *box, 0); /* NOLINT(bugprone-sizeof-expression) */
-    lua_pushvalue(L, lua_upvalueindex(2));
-    lua_setmetatable(L, -2);
+    lp_child **box = lp_instance_new(L, sizeof(void *), 0);
 
     lp_child *child = *box = lp_child_new(engine);
     if (!child)
-        return lp_raise(L, "limit", "not enough memory");
+        return lp_raise_out_of_memory(L);
     child->tty = options.tty;
     child->max_output = max_output;
     const char *bad_path = NULL;
@@ -124,7 +121,7 @@ static int process_start(lua_State *L) {
 }
 
 static lp_child *child_of(lua_State *L) {
-    return *(lp_child **)lua_touserdata(L, 1);
+    return *(lp_child **)lp_instance_check(L, 1);
 }
 
 static bool stop_waiting(lp_engine *engine, void *child) {
@@ -207,8 +204,7 @@ int lp_open_process(lua_State *L) {
         {"wait", process_wait},     {"take", process_take}, {"status", process_status},
         {"__close", process_close}, {NULL, NULL},
     };
-    lp_engine_push_box(L);
-    lp_class_push(L, methods);
-    lua_pushcclosure(L, process_start, 2);
+    lua_newtable(L);
+    lp_class_add(L, "start", process_start, methods);
     return 1;
 }

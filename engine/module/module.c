@@ -2,12 +2,18 @@
 
 #include "core/loader.h"
 #include "io/io.h"
+#include "threads/team.h"
 
 #include "chunks.h" /* generated from lua/pool */
 
 static const lp_builtin builtins[] = {
     {.name = "pool.core", .open = lp_open_core},
+    {.name = "pool.native.descriptors", .open = lp_open_descriptors},
+    {.name = "pool.native.files", .open = lp_open_files},
+    {.name = "pool.native.sockets", .open = lp_open_sockets},
     {.name = "pool.native.process", .open = lp_open_process},
+    {.name = "pool.native.teams", .open = lp_open_teams},
+    {.name = "pool.native.values", .open = lp_open_values},
     LP_CHUNKS,
     {.name = NULL},
 };
@@ -15,26 +21,40 @@ static const lp_builtin builtins[] = {
 /* Stock Lua also finds `pool.NAME` in pool.so, by the name of its opening function. */
 static const luaL_Reg public_modules[] = {
     {"pool", luaopen_pool},
+    {"pool.fs", luaopen_pool_fs},
+    {"pool.net", luaopen_pool_net},
     {NULL, NULL},
 };
 
-lp_engine *lp_module_install(lua_State *L, uv_loop_t *host_loop) {
+lp_engine *lp_module_install(lua_State *L, const lp_profile *profile, uv_loop_t *host_loop) {
     lp_loader_install(L, builtins);
-    lp_engine *engine = lp_engine_new(L, host_loop);
+    lp_engine *engine = lp_engine_new(L, profile, host_loop);
+    engine->profile.install = lp_module_install;
     luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_PRELOAD_TABLE);
     luaL_setfuncs(L, public_modules, 0);
     lua_pop(L, 1);
     lp_api_install(L);
+    lp_output_install(L, profile);
+    if (profile->interrupt_signal)
+        lp_interrupts_enable(L, engine, profile->interrupt_signal);
     return engine;
 }
 
 static int open_public(lua_State *L, const char *module) {
     if (lua_getfield(L, LUA_REGISTRYINDEX, LUAPOOL_API_KEY) == LUA_TNIL)
-        lp_module_install(L, NULL)->guest = true;
+        lp_module_install(L, &(lp_profile){0}, NULL)->guest = true;
     lp_import(L, module);
     return 1;
 }
 
 int luaopen_pool(lua_State *L) {
     return open_public(L, "pool.init");
+}
+
+int luaopen_pool_fs(lua_State *L) {
+    return open_public(L, "pool.fs");
+}
+
+int luaopen_pool_net(lua_State *L) {
+    return open_public(L, "pool.net");
 }

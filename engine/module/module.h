@@ -6,6 +6,8 @@
 
 /* Gives a state an engine, on `host_loop` or its own, and makes the public modules requirable.
  * The state's libraries must be open. May raise. */
-lp_engine *lp_module_install(lua_State *L, uv_loop_t *host_loop);
+lp_engine *lp_module_install(lua_State *L, const lp_profile *profile, uv_loop_t *host_loop);
+/* Replaces print and write as the profile asks (output.c). */
+void lp_output_install(lua_State *L, const lp_profile *profile);
 
 #endif

@@ -2,7 +2,7 @@
 local check = require "pool.check"
 local core = require "pool.core"
 local errors = require "pool.errors"
-local start = require "pool.native.process"
+local start = require("pool.native.process").start
 
 ---@alias pool.ExecOutput "inherit"|{file: string}|fun(line: string)
 

@@ -90,7 +90,7 @@ end
 ---@return table<any, pool.Outcome>
 function mapping.settle(call)
     local outcomes, raised = new_results(call), nil
-    call.timed, call.direct, call.results = true, true, outcomes
+    call.timed, call.direct, call.results, call.settles = true, true, outcomes, true
     function call.deliver(ok, value, key, ...)
         if ok ~= nil and key ~= nil then
             outcomes[key] = mapping.outcome(call.name, ok, value, key, ...)

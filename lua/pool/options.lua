@@ -16,6 +16,7 @@ local errors = require "pool.errors"
 ---@field ordered? boolean streams: yield in source order
 ---@field buffer? number streams: finished outcomes that may wait to be read; default `limit`
 ---@field backlog? number pools: queued tasks beyond which `submit` waits
+---@field threads? boolean run the tasks on `limit` threads; the default limit is then pool.cpus()
 ---@field name? string a label for errors
 
 ---Options once checked: times are nanoseconds, and the defaults are filled in.
@@ -33,6 +34,8 @@ local errors = require "pool.errors"
 ---@field ordered? boolean
 ---@field buffer? number
 ---@field backlog? number
+---@field threads? boolean
+---@field no_pull_ahead? boolean
 ---@field name? string
 
 local options = {}
@@ -72,6 +75,7 @@ local FLOW = {
     group_rate = lazily("pool.window", "quota"),
     priority = check.callable,
     lookahead = check.integer(1),
+    threads = check.boolean,
 }
 -- What any one call may say for itself.
 local CALL = {
@@ -107,6 +111,10 @@ function options.parse(call, given, label)
     local settings = check.options(given, ALL[call], label)
     if not settings.group and (settings.group_limit or settings.group_rate) then
         errors.raise("usage", "%s: group_limit and group_rate need the option group", label)
+    end
+    if settings.threads then
+        local limit = settings.limit or require("pool.core").cpus()
+        settings.limit = require("pool.threads.caller").check_limit(limit, label .. ": limit")
     end
     settings.limit = settings.limit or DEFAULT_LIMIT
     settings.lookahead = settings.lookahead or DEFAULT_LOOKAHEAD

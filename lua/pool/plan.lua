@@ -12,6 +12,7 @@ local source = require "pool.source"
 ---@field settings pool.Settings
 ---@field flow? pool.Flow shared with the pool, if it is a pool's call
 ---@field failures pool.Failures
+---@field settles? boolean no failure stops it
 ---@field on_start? fun() lets a pool wrap the sink, once there is one
 
 local plans = {}
@@ -22,6 +23,9 @@ local plans = {}
 function plans.stop(plan, cancel)
     plan.stopped = true
     plan.crew:stop()
+    if plan.on_stop then
+        plan.on_stop()
+    end
     if cancel then
         plan.crew:cancel()
     end
@@ -82,16 +86,11 @@ function plans.new(label, items, fn, settings, flow)
     return call
 end
 
----Wraps a task function in what each attempt needs, innermost first.
 ---@param fn function
----@param settings pool.Settings
----@param flow pool.Flow?
+---@param timeout integer?
 ---@return function
-function plans.wrap_call(fn, settings, flow)
-    if settings.retry then
-        return require("pool.retry").wrap(fn, settings, flow --[[@as pool.Flow]])
-    end
-    local timeout, attempt = settings.timeout, core.attempt
+function plans.with_timeout(fn, timeout)
+    local attempt = core.attempt
     return timeout
             and function(item)
                 local ok, value = attempt(timeout, fn, item)
@@ -103,17 +102,36 @@ function plans.wrap_call(fn, settings, flow)
         or fn
 end
 
+---Wraps a task function in what each attempt needs.
+---@param fn function
+---@param settings pool.Settings
+---@param flow pool.Flow?
+---@return function
+function plans.wrap_call(fn, settings, flow)
+    local timeout = not settings.threads and settings.timeout or nil -- a thread keeps its own
+    if settings.retry then
+        return require("pool.retry").wrap(fn, settings.retry, timeout, flow --[[@as pool.Flow]])
+    end
+    return plans.with_timeout(fn, timeout)
+end
+
+---Adds the wrappers, innermost first, and starts the crew.
 ---@param call pool.Call
 function plans.start(call)
     local settings = call.settings
+    if settings.retry or settings.rate or settings.group or settings.priority then
+        call.flow = call.flow or require("pool.flow").new(settings)
+    end
+    if settings.threads then
+        require("pool.threads.caller").wrap_call(call)
+    end
+    call.call = plans.wrap_call(call.call, settings, call.flow)
     if call.on_start then
         call.on_start()
     end
-    if call.flow or settings.retry or settings.rate or settings.group or settings.priority then
-        call.flow = call.flow or require("pool.flow").new(settings)
+    if call.flow then
         require("pool.admission").wrap(call, call.flow)
     end
-    call.call = plans.wrap_call(call.call, settings, call.flow)
     call.crew = core.crew(call)
 end
 

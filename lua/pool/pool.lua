@@ -192,7 +192,11 @@ end
 ---Growing starts queued work at once. Shrinking lets running tasks finish.
 ---@param limit number
 function Pool:resize(limit)
-    self.shop.slots:resize(check.limit(limit, "pool:resize: limit"))
+    limit = check.limit(limit, "pool:resize: limit")
+    if self.shop.settings.threads then
+        require("pool.threads.caller").check_limit(limit, "pool:resize: limit")
+    end
+    self.shop.slots:resize(limit)
 end
 
 ---Starts nothing more until `resume`. Running tasks go on.

@@ -114,11 +114,11 @@ end
 
 ---The option `retry`, with `timeout` inside it.
 ---@param fn function
----@param settings pool.Settings
+---@param policy pool.RetryPolicy
+---@param timeout integer?
 ---@param flow pool.Flow
 ---@return function
-function retry.wrap(fn, settings, flow)
-    local policy, timeout = assert(settings.retry), settings.timeout
+function retry.wrap(fn, policy, timeout, flow)
     return function(item)
         local ok, value = attempt(timeout, fn, item)
         local failed = 1

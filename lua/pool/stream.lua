@@ -11,8 +11,6 @@ local source = require "pool.source"
 ---@field package call pool.Call
 ---@field package crew pool.Crew which holds the outcomes that have not been read
 ---@field package after_read fun()|false where back-pressure is kept in Lua
----@field package news pool.WaitQueue
----@field package ended boolean the crew has nothing more to deliver
 ---@field package closed boolean
 ---@field package place pool.Place
 ---@operator call: pool.Outcome?
@@ -35,17 +33,17 @@ local function conclude(stream)
 end
 
 ---@param stream pool.Stream
+---@return boolean? ended the crew has nothing more to deliver
 local function wait_for_news(stream)
     local call = stream.call
     local _ <close> = call.ticket and call.ticket:borrow()
-    stream.news:wait(call.label)
+    return call.crew:await(call.label)
 end
 
 ---@return pool.Outcome?
 function Stream:__call()
     local outcome = self.crew:take()
-    while not outcome and not self.ended do
-        wait_for_news(self)
+    while not outcome and not wait_for_news(self) do
         outcome = self.crew:take()
     end
     if outcome then
@@ -132,9 +130,9 @@ end
 ---@param positions table<any, integer>?
 local function collect_outcomes(stream, positions)
     local call = stream.call
-    local yields_failures, finish = call.settings.on_error == "finish", call.finish
+    local yields_failures = call.settings.on_error == "finish"
     call.timed, call.direct, call.results = true, true, {}
-    call.readers, call.ordered = stream.news, call.settings.ordered
+    call.streams, call.ordered = true, call.settings.ordered
     function call.deliver(ok, value, key, item, attempts, ...)
         if ok or (ok == false and yields_failures and key ~= nil and not core.cancelled()) then
             local outcome = mapping.outcome(call.name, ok or false, value, key, item, attempts, ...)
@@ -146,11 +144,6 @@ local function collect_outcomes(stream, positions)
             plans.fail(call, value, key, item, attempts)
         end
     end
-    function call.finish(owner)
-        finish(owner)
-        stream.ended = true
-        stream.news:wake_all()
-    end
 end
 
 ---@param call pool.Call
@@ -159,7 +152,7 @@ end
 ---@return nil
 ---@return pool.Stream closing_value
 return function(call)
-    local stream = { call = call, news = core.queue(), ended = false, closed = false, after_read = false }
+    local stream = { call = call, closed = false, after_read = false }
     local positions = call.settings.ordered and {} or nil
     setmetatable(stream, Stream)
     limit_pulls(stream, positions)

@@ -93,6 +93,8 @@ local function keep_results(task, ...)
     return ...
 end
 
+tasks.keep_results = keep_results
+
 ---@param task pool.Submission
 ---@return any ...
 function tasks.call(task)

@@ -136,13 +136,16 @@ end
 ---@return pool.Workshop
 function Workshop.new(settings)
     local slots = Slots.new(settings.limit)
-    local flow = Flow.new(settings, slots)
+    local flow, call, disband = Flow.new(settings, slots), tasks.call, nil
+    if settings.threads then
+        call, disband = require("pool.threads.caller").for_tasks(settings)
+    end
     local self = setmetatable({
         settings = settings,
         flow = flow,
         slots = slots,
         backlog = Backlog.new(flow),
-        call = plans.wrap_call(tasks.call, settings, flow),
+        call = plans.wrap_call(call, settings, flow),
         helpers = Line.new(),
         calls = Line.new(),
         running = {},
@@ -168,6 +171,10 @@ function Workshop.new(settings)
         for _, plan in ipairs(self.helpers:values()) do
             plan.crew:cancel()
             plan.crew:join "the pool's tasks"
+        end
+        local failure = disband and disband()
+        if failure then
+            self.unseen:append(failure)
         end
     end)
     return self

@@ -41,11 +41,12 @@
 ---@field results? table
 ---@field direct? boolean successes go straight into `results`; a wrapper of `deliver` must clear it
 ---@field timed? boolean `deliver` gets `started` and `elapsed`, and `direct` stores outcomes
----@field readers? pool.WaitQueue makes it a stream: woken whenever an outcome is stored
+---@field streams? boolean `results` holds outcomes until they are taken
 ---@field ordered? boolean
 ---@field parent? pool.Crew hang below this crew, not below the current scope
 ---@field crew? pool.Crew once started
 ---@field stopped? boolean admission has ended
+---@field on_stop? fun()
 ---@field ticket? pool.Ticket
 
 ---@class pool.Crew
@@ -54,6 +55,8 @@
 ---@field cancel fun(self)
 ---@field put fun(self, outcome: pool.Outcome, position: integer?) adds to a stream
 ---@field take fun(self): pool.Outcome? a stream's next outcome, if it is there
+---@field await fun(self, name: string): ended: true? waits until an outcome is stored or the crew ends
+---@field count fun(self): pulled: integer, running: integer
 ---@field cancel_item fun(self, worker: pool.Fiber)
 
 ---@class pool.RawGenerator

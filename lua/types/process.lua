@@ -23,4 +23,4 @@
 ---@return pool.Child
 local function start(argv, options) end
 
-return start
+return { start = start }

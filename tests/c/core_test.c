@@ -17,7 +17,7 @@
 static lua_State *open_state(void) {
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
-    lp_module_install(L, NULL);
+    lp_module_install(L, &(lp_profile){0}, NULL);
     return L;
 }
 

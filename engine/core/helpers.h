@@ -1,0 +1,23 @@
+/* The engine's own threads: started on demand, reused, and joined when it closes.
+ *
+ * libuv's shared pool is left to the host. It has four threads, and aborts if it cannot start them. */
+#ifndef LP_HELPERS_H
+#define LP_HELPERS_H
+
+#include "engine.h"
+
+typedef struct lp_errand {
+    lp_link link;
+    void (*run)(struct lp_errand *errand); /* on a helper, with every signal blocked */
+} lp_errand;
+
+/* Returns 0, or a negative code if there is no thread to run it. Beyond the set's bound it queues. */
+int lp_helpers_submit(lp_engine *engine, lp_helper_set set, lp_errand *errand);
+/* Takes back an errand; false if it has started. */
+bool lp_helpers_withdraw(lp_engine *engine, lp_helper_set set, lp_errand *errand);
+/* Waits for the errands that were not withdrawn, and ends the threads. */
+void lp_helpers_join(lp_engine *engine);
+
+enum { LP_MOST_BLOCKING_THREADS = 64, LP_MOST_LUA_THREADS = 512 };
+
+#endif

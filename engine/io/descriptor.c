@@ -1,0 +1,92 @@
+/* The module "pool.native.descriptors"; lua/types/descriptors.lua describes it. */
+#include "descriptor.h"
+
+#include "io.h"
+#include "sigpipe.h"
+
+#include <unistd.h>
+
+enum { CHUNK = 65536 };
+
+static int *check_open(lua_State *L) {
+    int *fd = lp_instance_check(L, 1);
+    if (*fd < 0)
+        lp_raise(L, "closed", "%s is closed", luaL_optstring(L, 2, "it"));
+    return fd;
+}
+
+static int raise_errno(lua_State *L, const char *verb) {
+    int code = -errno;
+    lp_io_error_push(L, code, "cannot %s %s", verb, lua_tostring(L, 2));
+    return lua_error(L);
+}
+
+/* descriptor:read(name) -> bytes; nil at the end; false if it would have to wait */
+static int descriptor_read(lua_State *L) {
+    char bytes[CHUNK];
+    ssize_t count = read(*check_open(L), bytes, sizeof bytes);
+    if (count < 0 && errno != EAGAIN && errno != EINTR)
+        return raise_errno(L, "read");
+    if (count > 0)
+        lua_pushlstring(L, bytes, (size_t)count);
+    else if (count < 0)
+        lua_pushboolean(L, false);
+    return count != 0;
+}
+
+/* descriptor:write(name, bytes, written) -> how many of them are written now */
+static int descriptor_write(lua_State *L) {
+    int fd = *check_open(L);
+    size_t size, written = (size_t)luaL_checkinteger(L, 4);
+    const char *bytes = luaL_checklstring(L, 3, &size);
+    luaL_argcheck(L, written <= size, 4, "past the end");
+    bool blocked = lp_sigpipe_block();
+    ssize_t count = write(fd, bytes + written, size - written);
+    lp_sigpipe_unblock(blocked);
+    if (count < 0 && errno != EAGAIN && errno != EINTR)
+        return raise_errno(L, "write to");
+    lua_pushinteger(L, (lua_Integer)written + (count > 0 ? count : 0));
+    return 1;
+}
+
+static int descriptor_number(lua_State *L) {
+    lua_pushinteger(L, *check_open(L));
+    return 1;
+}
+
+/* Ends a socket's traffic, which wakes whoever waits for it. */
+static int descriptor_shut(lua_State *L) {
+    shutdown(*check_open(L), SHUT_RDWR);
+    return 0;
+}
+
+static int descriptor_close(lua_State *L) {
+    int *fd = lp_instance_check(L, 1);
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+    return 0;
+}
+
+static int descriptor_new(lua_State *L) {
+    *(int *)lp_instance_new(L, sizeof(int), 0) = -1;
+    return 1;
+}
+
+int *lp_descriptor_push(lua_State *L) {
+    lp_import_field(L, "pool.native.descriptors", "new");
+    lua_call(L, 0, 1);
+    return lua_touserdata(L, -1);
+}
+
+int lp_open_descriptors(lua_State *L) {
+    static const luaL_Reg methods[] = {
+        {"read", descriptor_read},     {"write", descriptor_write}, {"number", descriptor_number},
+        {"shut", descriptor_shut},     {"close", descriptor_close}, {"__gc", descriptor_close},
+        {"__close", descriptor_close}, {NULL, NULL},
+    };
+    lua_newtable(L);
+    lp_class_add(L, "new", descriptor_new, methods);
+    lp_engine_setfuncs(L, (const luaL_Reg[]){{"poll", lp_poll}, {NULL, NULL}});
+    return 1;
+}

@@ -1,0 +1,168 @@
+#include "pack.h"
+
+#include <endian.h>
+#include <string.h>
+
+typedef struct {
+    lua_State *L;
+    const char *at, *end;
+    int naming, seen; /* `seen` is nil until it is needed */
+    lua_Integer numbered;
+    size_t budget; /* entries that tables may still claim: each takes a byte at least */
+    int depth;
+    bool with_code;
+} unpacker;
+
+static void expect(const unpacker *self, bool condition) {
+    if (!condition)
+        lp_raise(self->L, "failed", "a stored value is damaged");
+}
+
+static inline const char *take(unpacker *self, uint64_t size) {
+    expect(self, size <= (size_t)(self->end - self->at));
+    self->at += size;
+    return self->at - size;
+}
+
+static uint64_t take_varint(unpacker *self) {
+    uint64_t number = 0;
+    for (int shift = 0;; shift += 7) {
+        expect(self, shift < 64);
+        unsigned char byte = (unsigned char)*take(self, 1);
+        number |= (uint64_t)(byte & 0x7F) << shift;
+        if (byte < 0x80)
+            return number;
+    }
+}
+
+static uint32_t take_count(unpacker *self) {
+    uint32_t little;
+    memcpy(&little, take(self, sizeof little), sizeof little);
+    return le32toh(little);
+}
+
+static size_t push_text(unpacker *self) {
+    uint64_t size = take_varint(self);
+    lua_pushlstring(self->L, take(self, size), size);
+    return size;
+}
+
+/* Gives the value on top the next number. */
+static void remember(unpacker *self) {
+    lua_State *L = self->L;
+    if (self->numbered == 0) {
+        lua_newtable(L);
+        lua_replace(L, self->seen);
+    }
+    lua_pushvalue(L, -1);
+    lua_rawseti(L, self->seen, ++self->numbered);
+}
+
+static void push_again(unpacker *self) {
+    uint64_t number = take_varint(self);
+    expect(self, number - 1 < (uint64_t)self->numbered);
+    lua_rawgeti(self->L, self->seen, (lua_Integer)number);
+}
+
+static void push_value(unpacker *self);
+
+static void push_table(unpacker *self) {
+    lua_State *L = self->L;
+    uint64_t length = take_varint(self), pairs = take_count(self);
+    expect(self, length <= INT_MAX && pairs <= INT_MAX && length + pairs <= self->budget);
+    self->budget -= length + pairs;
+    lua_createtable(L, (int)length, (int)pairs);
+    remember(self);
+    for (uint64_t index = 1; index <= length; index++) {
+        push_value(self);
+        lua_rawseti(L, -2, (lua_Integer)index);
+    }
+    while (pairs-- > 0) {
+        push_value(self);
+        expect(self, !lua_isnil(L, -1) && lua_rawequal(L, -1, -1));
+        push_value(self);
+        lua_rawset(L, -3);
+    }
+    const char *tag = self->at;
+    push_value(self);
+    expect(self, *tag == LP_TAG_NIL || (lua_istable(L, -1) && (self->with_code || *tag == LP_TAG_NAMED)));
+    lua_setmetatable(L, -2);
+}
+
+static void push_function(unpacker *self) {
+    lua_State *L = self->L;
+    expect(self, self->with_code);
+    uint32_t size = take_count(self);
+    if (luaL_loadbufferx(L, take(self, size), size, "=a copied function", "b") != LUA_OK)
+        lua_error(L);
+    remember(self);
+    for (int upvalue = 1; lua_upvalueid(L, -1, upvalue); upvalue++) {
+        if (*self->at == LP_TAG_SAME_UPVALUE) {
+            self->at++;
+            push_again(self);
+            lua_upvaluejoin(L, -2, upvalue, -1, (int)take_varint(self));
+            lua_pop(L, 1);
+        } else {
+            push_value(self);
+            lua_setupvalue(L, -2, upvalue);
+        }
+    }
+    lua_rawgeti(L, self->naming, LP_NAMING_ARRIVED);
+    lua_pushvalue(L, -2);
+    lua_call(L, 1, 0);
+}
+
+static void push_value(unpacker *self) {
+    lua_State *L = self->L;
+    uint64_t bits;
+    double number;
+    int tag = (unsigned char)*take(self, 1);
+    switch (tag) {
+    case LP_TAG_NIL:
+        lua_pushnil(L);
+        break;
+    case LP_TAG_FALSE:
+    case LP_TAG_TRUE:
+        lua_pushboolean(L, tag == LP_TAG_TRUE);
+        break;
+    case LP_TAG_INTEGER:
+        bits = take_varint(self);
+        lua_pushinteger(L, (lua_Integer)(bits & 1 ? ~(bits >> 1) : bits >> 1));
+        break;
+    case LP_TAG_FLOAT:
+        memcpy(&bits, take(self, sizeof bits), sizeof bits);
+        memcpy(&number, &(uint64_t){le64toh(bits)}, sizeof number);
+        lua_pushnumber(L, number);
+        break;
+    case LP_TAG_STRING:
+        if (push_text(self) >= LP_LONG_STRING && self->depth > 0)
+            remember(self);
+        break;
+    case LP_TAG_AGAIN:
+        push_again(self);
+        break;
+    case LP_TAG_NULL:
+        lua_pushlightuserdata(L, NULL);
+        break;
+    case LP_TAG_NAMED:
+        lua_rawgeti(L, self->naming, LP_NAMING_RESOLVE);
+        push_text(self);
+        lua_call(L, 1, 1);
+        break;
+    default:
+        expect(self, (tag == LP_TAG_TABLE || tag == LP_TAG_FUNCTION) && ++self->depth <= LP_MOST_DEPTH);
+        luaL_checkstack(L, LUA_MINSTACK, NULL);
+        (tag == LP_TAG_TABLE ? push_table : push_function)(self);
+        self->depth--;
+    }
+}
+
+void lp_unpack(lua_State *L, const char **at, const char *end, int naming, bool with_code) {
+    lua_pushnil(L);
+    unpacker self = {.L = L, .at = *at, .end = end, .naming = naming, .with_code = with_code};
+    self.seen = lua_gettop(L);
+    self.budget = (size_t)(end - *at);
+    push_value(&self);
+    lua_remove(L, self.seen);
+    *at = self.at;
+}

@@ -1,0 +1,156 @@
+-- The module `pool.fs`: files and folders, without holding up other tasks.
+local check = require "pool.check"
+local errors = require "pool.errors"
+local files = require "pool.native.files"
+
+---@alias pool.FileType "file"|"directory"|"link"|"other"
+
+---@class pool.FileInfo
+---@field type pool.FileType
+---@field size integer bytes
+---@field mode integer permission bits
+---@field modified number seconds since 1970
+
+local fs = {}
+
+local LONGEST_PATH = 4095
+local STAT, REMOVE = { follow = check.boolean }, { recursive = check.boolean }
+local LINES, WALK = { blank = check.boolean }, { prune = check.callable, all = check.boolean }
+
+---@type pool.Check
+local function check_path(path, label)
+    if type(path) == "string" and (path == "" or #path > LONGEST_PATH) then
+        errors.bad_value(label .. ": the path", "the name of a file or folder", path)
+    end
+    return check.c_string(path, label .. ": the path")
+end
+
+---@param path string "-" is stdin
+---@return string
+function fs.read(path)
+    local result = files.read(check_path(path, "fs.read"))
+    if type(result) == "string" then
+        return result
+    end
+    local wire <close> = require("pool.wire").new(result, path)
+    return wire:read_until(function() end) or ""
+end
+
+---@param label string
+---@param operation fun(path: string, bytes: string): pool.Descriptor?
+---@param path string
+---@param bytes string
+local function store(label, operation, path, bytes)
+    local descriptor = operation(check_path(path, label), check.string(bytes, label .. ": the data"))
+    if descriptor then
+        local wire <close> = require("pool.wire").new(descriptor, path)
+        wire:write(bytes)
+    end
+end
+
+---Replaces the file in one step: a reader sees all of the old content, or all of the new.
+---@param path string
+---@param bytes string
+function fs.write(path, bytes)
+    store("fs.write", files.write, path, bytes)
+end
+
+---Adds to the end of the file, which is made if need be.
+---@param path string
+---@param bytes string
+function fs.append(path, bytes)
+    store("fs.append", files.append, path, bytes)
+end
+
+---@param path string
+---@param options? {follow: boolean?} `follow = false` describes a link itself
+---@return pool.FileInfo? info nil if there is no such file
+function fs.stat(path, options)
+    local of_link = check.options(options, STAT, "fs.stat").follow == false
+    local ok, result = pcall(files.stat, check_path(path, "fs.stat"), nil, of_link)
+    if not ok and result.code ~= "ENOENT" and result.code ~= "ENOTDIR" then
+        error(result, 0)
+    end
+    return ok and result or nil
+end
+
+---@param path string
+---@return string[] names sorted
+---@return table<string, pool.FileType> types by name
+function fs.list(path)
+    local names, types = files.list(check_path(path, "fs.list"))
+    table.sort(names)
+    return names, types
+end
+
+---Every regular file below a folder, in sorted order. Links are not followed.
+---@param root string
+---@param options? {prune: (fun(path: string): any)?, all: boolean?} `prune` says which folders to skip
+---@return fun(): string?, pool.FileType?
+function fs.walk(root, options)
+    options = check.options(options, WALK, "fs.walk")
+    local open, entering = {}, check_path(root, "fs.walk")
+    return function()
+        while entering or open[1] do
+            if entering then
+                local names, types = fs.list(entering)
+                local prefix = entering:gsub("/*$", "/", 1)
+                open[#open + 1], entering = { prefix = prefix, names = names, types = types, at = 0 }, nil
+            end
+            local folder = open[#open]
+            folder.at = folder.at + 1
+            local name = folder.names[folder.at]
+            local path, kind = name and folder.prefix .. name, folder.types[name or ""]
+            if not name then
+                open[#open] = nil
+            elseif kind ~= "directory" or not (options.prune and options.prune(path)) then
+                entering = kind == "directory" and path or nil
+                if kind == "file" or options.all then
+                    return path, kind
+                end
+            end
+        end
+    end
+end
+
+---Makes the folder and its parents, unless they are there.
+---@param path string
+function fs.mkdir(path)
+    files.mkdir(check_path(path, "fs.mkdir"))
+end
+
+---Removes a file, a link or an empty folder.
+---@param path string
+---@param options? {recursive: boolean?} with all that is in it
+function fs.remove(path, options)
+    local recursive = check.options(options, REMOVE, "fs.remove").recursive
+    local name = check_path(path, "fs.remove"):match "([^/]+)/*$"
+    if not name or name == "." or name == ".." then
+        errors.bad_value("fs.remove: the path", 'the name of something other than "/", "." or ".."', path)
+    end
+    files.remove(path, nil, recursive)
+end
+
+---@param from string
+---@param to string
+function fs.rename(from, to)
+    files.rename(check_path(from, "fs.rename"), check_path(to, "fs.rename"))
+end
+
+---Copies a regular file, and puts it in place as `write` does.
+---@param from string
+---@param to string
+function fs.copy(from, to)
+    files.copy(check_path(from, "fs.copy"), check_path(to, "fs.copy"))
+end
+
+---A text file's lines, for a `for` loop or as a source. Blank ones are skipped.
+---@param path string "-" is stdin
+---@param options? {blank: boolean?} keeps them
+---@return pool.Lines, nil, nil, pool.Lines
+function fs.lines(path, options)
+    local lines = require "pool.lines"(check_path(path, "fs.lines"), check.options(options, LINES, "fs.lines").blank)
+    return lines, nil, nil, lines
+end
+
+return fs

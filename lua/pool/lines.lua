@@ -1,0 +1,67 @@
+-- fs.lines: the lines of a text file as people really save it, read as they are asked for.
+local Wire = require "pool.wire"
+local errors = require "pool.errors"
+local files = require "pool.native.files"
+
+---@class pool.Lines
+---@field package path string
+---@field package blank boolean?
+---@field package wire pool.Wire|false|nil nil before the first line, false after the last
+---@field package number integer
+---@field package split? fun(): string? the rest of a line that held lone CRs
+---@operator call: string?
+local Lines = { __name = "pool.Lines" }
+
+function Lines:__close()
+    if self.wire then
+        self.wire:close()
+    end
+    self.wire, self.split = false, nil
+end
+
+---@param lines pool.Lines
+---@return string?
+local function next_line(lines)
+    local line = lines.split and lines.split()
+    if line or not lines.wire then
+        return line
+    end
+    lines.split, line = nil, lines.wire:read_line()
+    lines.number = lines.number + 1
+    if not line then
+        return Lines.__close(lines)
+    elseif line:find("\0", 1, true) then
+        local text = "%s has a NUL byte in line %d; it is probably UTF-16, so save it as UTF-8"
+        local err = errors.new("io", text:format(lines.wire.name, lines.number))
+        Lines.__close(lines)
+        err.code = "EILSEQ"
+        error(err, 0)
+    elseif lines.number == 1 and line:sub(1, 3) == "\xEF\xBB\xBF" then
+        line = line:sub(4)
+    end
+    if line:find("\r", 1, true) then
+        lines.split = line:gmatch "[^\r]*"
+        return lines.split()
+    end
+    return line
+end
+
+---@return string?
+function Lines:__call()
+    if self.wire == nil then
+        local descriptor, regular = files.open(self.path)
+        self.wire = Wire.new(descriptor, self.path == "-" and "stdin" or self.path, regular and files.read_part or nil)
+    end
+    local line
+    repeat
+        line = next_line(self)
+    until not line or self.blank or line:find "%S"
+    return line
+end
+
+---@param path string
+---@param blank boolean?
+---@return pool.Lines
+return function(path, blank)
+    return setmetatable({ path = path, blank = blank, number = 0 }, Lines)
+end

@@ -1,0 +1,142 @@
+-- The option `threads`: replaces a task function by one that has a thread run it, and waits.
+--
+-- So rates, groups, retries and slots stay with the caller. Only the timeout goes along.
+local core = require "pool.core"
+local errors = require "pool.errors"
+local namings = require "pool.threads.naming"
+local tasks = require "pool.task"
+local teams = require "pool.native.teams"
+local values = require "pool.native.values"
+
+local run = teams.run
+
+local caller = {}
+
+local CANNOT_SEND = "a thread cannot be given the function"
+
+---@param naming pool.Naming
+---@param settings pool.Settings
+---@param spread boolean
+---@return pool.Parcel
+local function pack_setup(naming, settings, spread)
+    local names = {}
+    local function add_names(environment)
+        for name in next, environment do
+            if type(name) == "string" then
+                names[name] = true
+            end
+        end
+    end
+    add_names(values.globals)
+    for environment in next, require "pool.environments" do
+        add_names(environment)
+    end
+    local package = values.loaded.package or {}
+    local setup = { path = package.path, cpath = package.cpath, globals = names, timeout = settings.timeout }
+    setup.spread = spread
+    return values.parcel(setup, naming, "a thread cannot be given package.path")
+end
+
+---@param team pool.Team
+---@param naming pool.Naming
+---@return pool.Error? failure
+local function disband(team, naming)
+    local _ <close> = team
+    local ok, err = core.enclose(true, teams.join, team, naming)
+    return (ok or not errors.is_cancellation(err)) and err and errors.adopt(err) or nil
+end
+
+---Items can wait beside the threads only if nothing else has a say in when they start.
+---@param call pool.Call
+---@return boolean
+local function may_pull_ahead(call)
+    local settings = call.settings
+    return not (call.flow or settings.no_pull_ahead or settings.resume or call.spans)
+end
+
+---@param call pool.Call whose flow is settled
+function caller.wrap_call(call)
+    local settings, naming, finish = call.settings, namings.new(), call.finish
+    local fn = values.parcel(call.call, naming, call.label .. ": " .. CANNOT_SEND)
+    local ahead = may_pull_ahead(call) and math.min(settings.lookahead, 1 << 20) or 0
+    local limit = call.limit == math.huge and teams.MOST or call.limit --[[@as integer]]
+    local halts = ahead > 0 and settings.on_error ~= "finish" and not call.settles
+    local team = teams.new(pack_setup(naming, settings, false), limit, ahead, halts)
+    call.limit = call.limit + math.min(ahead, limit)
+    function call.call(item)
+        return run(team, naming, fn, item)
+    end
+    if ahead > 0 then
+        function call.on_stop()
+            team:halt()
+        end
+    end
+    function call.finish(owner)
+        local failure = disband(team, naming)
+        if failure then
+            call.deliver(false, failure)
+        end
+        finish(owner)
+    end
+end
+
+---@param fn any
+---@return table
+local function upvalues_of(fn)
+    local found = {}
+    for index = 1, type(fn) == "function" and math.maxinteger or 0 do
+        local name, value = values.upvalue(fn, index)
+        if not name then
+            break
+        end
+        found[index], found.n = value, index
+    end
+    return found
+end
+
+---@param a table
+---@param b table
+---@return boolean
+local function same_upvalues(a, b)
+    for index = 1, a.n or 0 do
+        if not rawequal(a[index], b[index]) then
+            return false
+        end
+    end
+    return true
+end
+
+---For a pool's submissions. A function is packed again only if one of its captured variables changes.
+---@param settings pool.Settings
+---@return fun(task: pool.Submission): any, any call
+---@return fun(): pool.Error? finish
+function caller.for_tasks(settings)
+    local naming, sent = namings.new(), setmetatable({}, { __mode = "k" })
+    local team = teams.new(pack_setup(naming, settings, true), teams.MOST, 0, false)
+    local function call(task)
+        local fn, upvalues = task.fn, upvalues_of(task.fn)
+        if not (sent[fn] and same_upvalues(upvalues, sent[fn].upvalues)) then
+            sent[fn] = { upvalues = upvalues, parcel = values.parcel(fn, namings.new(), CANNOT_SEND) }
+        end
+        local results, err = run(team, naming, sent[fn].parcel, task.arguments or { task.payload, n = 1 })
+        if not results then
+            return nil, err
+        end
+        return tasks.keep_results(task, table.unpack(results, 1, results.n))
+    end
+    return call, function()
+        return disband(team, naming)
+    end
+end
+
+---@param limit number
+---@param what string
+---@return number
+function caller.check_limit(limit, what)
+    if limit > teams.MOST then
+        errors.bad_value(what, ("at most %d with threads"):format(teams.MOST), limit)
+    end
+    return limit
+end
+
+return caller

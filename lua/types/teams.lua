@@ -1,0 +1,32 @@
+---@meta pool.native.teams
+-- engine/threads/team.c and runner.c. Private, and never to be within a script's reach.
+
+---Closing it sends its threads home, without waiting for them.
+---@class pool.Team
+---@field halt fun(self) cancels the items that have not started
+
+---What each thread of a team is told first.
+---@class pool.TeamSetup
+---@field path string?
+---@field cpath string?
+---@field globals table<string, true> the names of the caller's
+---@field timeout integer?
+---@field spread boolean items are lists of arguments, and results are lists too
+
+---A thread's end of the queue.
+---@class pool.Runner
+---@field take fun(): serial: integer?, key: any, worker: integer blocks until there is an item
+---@field open_setup fun(naming: pool.Naming): pool.TeamSetup
+---@field open_function fun(naming: pool.Naming): function
+---@field open_item fun(naming: pool.Naming): any
+---@field reply fun(naming: pool.Naming, ok: boolean?, value: any)
+---@field complain fun(naming: pool.Naming, err: pool.Error)
+
+---@class pool.Teams
+---@field MOST integer threads of one engine
+---@field new fun(setup: pool.Parcel, limit: integer, most_ahead: integer, halts: boolean): pool.Team
+---@field run fun(team: pool.Team, naming: pool.Naming, fn: pool.Parcel, item: any): any, pool.Error?
+---@field join fun(team: pool.Team, naming: pool.Naming): complaint: pool.Error?
+local teams = {}
+
+return teams

@@ -1,0 +1,151 @@
+local fs = require "pool.fs"
+local pool = require "pool"
+local test = require "support.test"
+
+local function collect(...)
+    local values = {}
+    for value in ... do
+        values[#values + 1] = value
+    end
+    return values
+end
+
+local function lines_of(text, options)
+    return collect(fs.lines(test.write(test.folder() .. "/lines", text), options))
+end
+
+test.real("what is written and appended is read back, byte for byte", function()
+    local path, bytes = test.folder() .. "/a b\n'\xff", ("\0\r\n\xff"):rep(500000)
+    fs.write(path, bytes)
+    fs.append(path, "end")
+    assert(fs.read(path) == bytes .. "end")
+    fs.write(path, "")
+    test.equal(fs.read(path), "")
+    test.contains(fs.read "/proc/self/status", "Name:")
+end)
+
+test.real("write is atomic, keeps the mode, and goes through a link", function()
+    local folder = test.folder()
+    local path, versions = folder .. "/file", { ("a"):rep(300000), ("b"):rep(200000) }
+    fs.write(path, versions[1])
+    pool.sh("chmod 640 file && ln -s file link", { cwd = folder })
+    pool.each(pool.range(200), function(turn)
+        if turn % 2 == 0 then
+            return fs.write(folder .. "/link", versions[turn // 2 % 2 + 1])
+        end
+        local seen = fs.read(path)
+        assert(seen == versions[1] or seen == versions[2])
+    end)
+    test.equal({ fs.list(folder) }, { { "file", "link" }, { file = "file", link = "link" } })
+    test.equal(fs.stat(path).mode, tonumber("640", 8))
+end)
+
+test.real("failures are io errors with a code and the path", function()
+    local folder = test.folder()
+    local missing = folder .. "/no/such"
+    for _, call in ipairs { fs.read, fs.list, fs.remove, fs.walk(missing), (fs.lines(missing)) } do
+        test.equal(test.raises("io", missing, call, missing).code, "ENOENT")
+    end
+    for _, call in ipairs { fs.write, fs.append, fs.copy, fs.rename } do
+        test.equal(test.raises("io", missing, call, missing, "x").code, "ENOENT")
+    end
+    test.equal(test.raises("io", folder, fs.read, folder).code, "EISDIR")
+    test.equal(test.raises("io", folder, fs.write, folder, "x").code, "EISDIR")
+    test.equal(test.raises("io", "/dev/full", fs.write, "/dev/full", "x").code, "ENOSPC")
+    test.equal(fs.list(folder), {})
+    test.raises("usage", "without NUL", fs.read, "a\0b")
+    test.raises("usage", "got nil", fs.write, folder .. "/x")
+    test.raises("usage", 'unknown option "blanks"', fs.lines, folder, { blanks = true })
+end)
+
+test.real("stat, mkdir, copy, rename and remove", function()
+    local folder = test.folder()
+    fs.mkdir(folder .. "/a/b/c/")
+    fs.mkdir(folder .. "/a/b")
+    fs.write(folder .. "/a/b/file", "12345")
+    fs.copy(folder .. "/a/b/file", folder .. "/copy")
+    fs.copy(folder .. "/copy", folder .. "/copy")
+    fs.rename(folder .. "/copy", folder .. "/kept")
+    local info = fs.stat(folder .. "/kept")
+    test.equal({ info.type, info.size, fs.stat(folder .. "/copy") }, { "file", 5 })
+    test.equal(test.raises("io", "kept/x", fs.mkdir, folder .. "/kept/x").code, "ENOTDIR")
+
+    pool.exec { "ln", "-s", folder, folder .. "/a/up" }
+    test.equal(fs.stat(folder .. "/a/up").type, "directory")
+    test.equal(fs.stat(folder .. "/a/up", { follow = false }).type, "link")
+    test.equal(test.raises("io", "/a", fs.remove, folder .. "/a").code, "ENOTEMPTY")
+    test.raises("usage", '".."', fs.remove, folder .. "/a/b/../", { recursive = true })
+    fs.remove(folder .. "/a", { recursive = true })
+    test.equal(fs.list(folder), { "kept" })
+end)
+
+test.real("walk is sorted and lazy, prunes, and follows no link", function()
+    local folder = test.folder()
+    pool.sh("mkdir -p b/d .git z && touch a b/c b/d/e .git/x && ln -s .. b/up", { cwd = folder })
+    local function prune(path)
+        return path == folder .. "/.git"
+    end
+    local function relative(paths)
+        return table.concat(paths, " "):gsub(folder:gsub("%p", "%%%0") .. "/", ""), nil
+    end
+    test.equal(relative(collect(fs.walk(folder .. "/", { prune = prune }))), "a b/c b/d/e")
+    test.equal(relative(collect(fs.walk(folder, { prune = prune, all = true }))), "a b b/c b/d b/d/e b/up z")
+    local walk = fs.walk(folder)
+    walk()
+    test.write(folder .. "/z/late", "")
+    test.equal(relative(collect(walk)), "a b/c b/d/e z/late")
+end)
+
+test.real("lines reads files as people save them", function()
+    for _, text in ipairs { "a\nb é\n", "a\r\nb é\r\n", "\xEF\xBB\xBFa\n\n \t\nb é", "a\rb é\r", "\na\nb é\n\n" } do
+        test.equal(lines_of(text), { "a", "b é" })
+    end
+    test.equal(lines_of("\na\r\n\r\nb", { blank = true }), { "", "a", "", "b" })
+    test.equal(lines_of "", {})
+    test.equal(test.raises("io", "UTF-16", lines_of, "\xFF\xFEa\0\n\0").code, "EILSEQ")
+    local long = ("x"):rep((1 << 18) - 1)
+    assert(table.concat(lines_of(long .. "\r\n" .. long:rep(5) .. "\nz"), "|") == long .. "|" .. long:rep(5) .. "|z")
+    test.raises("limit", "more than 64 MiB", collect, fs.lines "/dev/zero")
+end)
+
+test.real("a FIFO waits for its writer without holding up others, and can be cancelled", function()
+    local fifo = test.folder() .. "/fifo"
+    pool.exec { "mkfifo", fifo }
+    test.raises("timeout", "timed out", pool.timeout, 0.02, fs.read, fifo)
+    local results = pool.all {
+        function()
+            return pool.map(fs.lines(fifo), string.upper)
+        end,
+        function()
+            pool.sh('printf "a\\nb" > "$1"', { args = { fifo } })
+        end,
+    }
+    test.equal(results[1], { "A", "B" })
+end)
+
+test.real("stdin may be a pipe, a file or nothing, and stays blocking", function()
+    local code = [[for line in require("pool.fs").lines "-" do io.write(line, "|") end]]
+    local function run(script)
+        local path = test.write(test.folder() .. "/in", "a\r\nb\n")
+        return pool.sh(script, { args = { test.command, code, path } }).stdout
+    end
+    test.equal(run '"$1" -e "$2" < "$3"', "a|b|")
+    test.equal(run '"$1" -e "$2" < /dev/null', "")
+    test.equal(run 'cat "$3" | { "$1" -e "$2"; grep flags /proc/self/fdinfo/0; }', "a|b|flags:\t00\n")
+end)
+
+test.real("leaving a loop or a call closes the file", function()
+    local path = test.write(test.folder() .. "/lines", "a\nb\n")
+    collectgarbage "stop"
+    test.cleanup(function()
+        collectgarbage "restart"
+    end)
+    local before = #fs.list "/proc/self/fd"
+    for _ in fs.lines(path) do -- luacheck: ignore 512
+        break
+    end
+    test.raises("failed", "a", pool.each, fs.lines(path), error, 1)
+    test.equal(#fs.list "/proc/self/fd", before)
+end)
+
+test.run()

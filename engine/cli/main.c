@@ -91,7 +91,8 @@ static int run(lua_State *L) {
     luaL_openlibs(L);
     set_arg(L, arguments);
     set_search_paths(L, script_file(arguments));
-    lp_profile profile = {.interrupt_signal = SIGRTMAX - 3, .whole_lines = true, .on_child = lp_signals_note_child};
+    lp_profile profile = {
+        .interrupt_signal = SIGRTMAX - 3, .whole_lines = true, .on_child = lp_signals_note_child};
     lp_engine *engine = lp_module_install(L, &profile, NULL);
     lp_signals_install(L, engine);
     if (arguments->simulate)

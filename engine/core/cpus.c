@@ -39,7 +39,8 @@ int lp_cpus_within_quota(int cpus, const char *membership, const char *mount) {
         if (!path || (path != controllers && !strstr(controllers, "cpu")))
             continue;
         *path++ = '\0';
-        int length = snprintf(folder, sizeof folder, "%s/%s/%.*s", mount, controllers, (int)strcspn(path, "\n"), path);
+        int length =
+            snprintf(folder, sizeof folder, "%s/%s/%.*s", mount, controllers, (int)strcspn(path, "\n"), path);
         /* Each ancestor's quota binds too, and a container sees its own as the root. */
         for (char *end = folder + length; length < PATH_MAX && end > folder + strlen(mount); end--) {
             if (*end != '/' && *end != '\0')

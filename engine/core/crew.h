@@ -11,7 +11,14 @@
 enum { LP_SOURCE_RANGE, LP_SOURCE_LIST, LP_SOURCE_ITERATOR, LP_SOURCE_KEYED };
 
 /* The crew's user values. */
-enum { LP_CREW_WORKER = 1, LP_CREW_PLAN, LP_CREW_KEYS, LP_CREW_RESULTS, LP_CREW_FAULT, LP_CREW_VALUES = LP_CREW_FAULT };
+enum {
+    LP_CREW_WORKER = 1,
+    LP_CREW_PLAN,
+    LP_CREW_KEYS,
+    LP_CREW_RESULTS,
+    LP_CREW_FAULT,
+    LP_CREW_VALUES = LP_CREW_FAULT
+};
 /* The upvalues of its worker function. The names of an outcome's fields follow, if it stores those. */
 enum { LP_UP_CREW = 1, LP_UP_SOURCE, LP_UP_CALL, LP_UP_RESULTS, LP_UP_DELIVER, LP_UP_FINISH, LP_UP_KEYS };
 /* A worker's stack. It is kept this short so that a coroutine's first stack suffices. */

@@ -1,7 +1,17 @@
 /* Successful outcomes, made without a call into Lua, and a stream's ring of those not yet read. */
 #include "crew.h"
 
-enum { OK = LP_UP_KEYS + 1, VALUE, KEY, ITEM, ATTEMPTS, WORKER, STARTED, ELAPSED, FIELDS = ELAPSED - LP_UP_KEYS };
+enum {
+    OK = LP_UP_KEYS + 1,
+    VALUE,
+    KEY,
+    ITEM,
+    ATTEMPTS,
+    WORKER,
+    STARTED,
+    ELAPSED,
+    FIELDS = ELAPSED - LP_UP_KEYS
+};
 
 int lp_outcome_push_fields(lua_State *L) {
     static const char *const names[FIELDS] = {"ok",       "value",  "key",     "item",

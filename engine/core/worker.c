@@ -5,7 +5,13 @@
  * the continuation re-enters the loop at the stage that the fiber was in. */
 #include "crew.h"
 
-enum { HANDLER = LP_AT_HANDLER, CALL = LP_AT_CALL, ITEM = LP_AT_ITEM, VALUE = LP_AT_VALUE, SECOND = LP_AT_SECOND };
+enum {
+    HANDLER = LP_AT_HANDLER,
+    CALL = LP_AT_CALL,
+    ITEM = LP_AT_ITEM,
+    VALUE = LP_AT_VALUE,
+    SECOND = LP_AT_SECOND
+};
 
 #define UP(name) lua_upvalueindex(LP_UP_##name)
 /* An unlimited crew lets go of workers beyond this, so that a burst does not hold memory for good. */

@@ -81,8 +81,9 @@ int *lp_descriptor_push(lua_State *L) {
 
 int lp_open_descriptors(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"read", descriptor_read},     {"write", descriptor_write}, {"number", descriptor_number},
-        {"shut", descriptor_shut},     {"close", descriptor_close}, {"__gc", descriptor_close},
+        {"read", descriptor_read},     {"write", descriptor_write},
+        {"number", descriptor_number}, {"shut", descriptor_shut},
+        {"close", descriptor_close},   {"__gc", descriptor_close},
         {"__close", descriptor_close}, {NULL, NULL},
     };
     lua_newtable(L);

@@ -34,8 +34,9 @@ static int close_file(lp_disk *disk, int code) {
 }
 
 static int open_file(lp_disk *disk, int flags, int standard_stream) {
-    disk->fd = strcmp(disk->path, "-") == 0 ? fcntl(standard_stream, F_DUPFD_CLOEXEC, 3)
-                                            : open(disk->path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
+    disk->fd = strcmp(disk->path, "-") == 0
+                   ? fcntl(standard_stream, F_DUPFD_CLOEXEC, 3)
+                   : open(disk->path, flags | O_CLOEXEC | O_NONBLOCK | O_NOCTTY, 0666);
     int code = disk->fd < 0 ? -errno : checked(fstat(disk->fd, &disk->info));
     return code == 0 && S_ISDIR(disk->info.st_mode) ? -EISDIR : code;
 }
@@ -123,7 +124,8 @@ static int replace(lp_disk *disk, const char *path, mode_t mode, int (*fill)(lp_
         return S_ISDIR(old.st_mode) ? -EISDIR : -EINVAL;
     if (exists && faccessat(AT_FDCWD, target, W_OK, AT_EACCESS) != 0)
         return -errno;
-    (void)snprintf(temporary, sizeof temporary, "%.*s.%016llx.tmp", (int)folder_length(target), target, unique);
+    (void)snprintf(temporary, sizeof temporary, "%.*s.%016llx.tmp", (int)folder_length(target), target,
+                   unique);
     int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : mode);
     if (fd < 0)
         return -errno;
@@ -191,7 +193,8 @@ int lp_disk_list(lp_disk *disk) {
     struct dirent *entry;
     while (code == 0 && (entry = next_entry(folder))) {
         unsigned char type = entry->d_type;
-        if (type == DT_UNKNOWN && fstatat(dirfd(folder), entry->d_name, &disk->info, AT_SYMLINK_NOFOLLOW) == 0)
+        if (type == DT_UNKNOWN &&
+            fstatat(dirfd(folder), entry->d_name, &disk->info, AT_SYMLINK_NOFOLLOW) == 0)
             type = IFTODT(disk->info.st_mode);
         size_t size = strlen(entry->d_name) + 1;
         code = reserve(disk, size + 1);

@@ -119,7 +119,9 @@ static int runner_reply(lua_State *L) {
     lua_settop(L, 3);
     self->item->message.size = 0;
     lp_pack(L, &self->item->message, 3, NAMING, "a thread cannot return the result");
-    hand_back(self, lua_isnil(L, 2) ? LP_ITEM_CANCELLED : lua_toboolean(L, 2) ? LP_ITEM_DONE : LP_ITEM_FAILED);
+    hand_back(self, lua_isnil(L, 2)       ? LP_ITEM_CANCELLED
+                    : lua_toboolean(L, 2) ? LP_ITEM_DONE
+                                          : LP_ITEM_FAILED);
     return 0;
 }
 
@@ -172,7 +174,8 @@ static void note_loss(lp_item *item, const char *reason) {
     size_t size = strlen(reason) + 1;
     lp_free(message->bytes);
     message->bytes = lp_realloc(item->team->profile.heap, NULL, size);
-    (void)snprintf((char *)lp_buffer_bytes(message), message->bytes ? size : sizeof message->small, "%s", reason);
+    (void)snprintf((char *)lp_buffer_bytes(message), message->bytes ? size : sizeof message->small, "%s",
+                   reason);
     item->result = LP_ITEM_LOST;
 }
 
@@ -224,7 +227,8 @@ int lp_runner_start(lp_team *team) {
     lp_runner *self = lp_alloc(team->profile.heap, sizeof *self);
     if (!self)
         return UV_ENOMEM;
-    *self = (lp_runner){.errand.run = run, .team = team, .number = (uint32_t)(team->numbered++ % team->limit) + 1};
+    *self = (lp_runner){
+        .errand.run = run, .team = team, .number = (uint32_t)(team->numbered++ % team->limit) + 1};
     team->references++;
     int code = lp_helpers_submit(team->engine, LP_FOR_LUA, &self->errand);
     team->runners += code == 0;

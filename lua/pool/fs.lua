@@ -68,7 +68,8 @@ end
 function fs.stat(path, options)
     local of_link = check.options(options, STAT, "fs.stat").follow == false
     local ok, result = pcall(files.stat, check_path(path, "fs.stat"), nil, of_link)
-    if not ok and result.code ~= "ENOENT" and result.code ~= "ENOTDIR" then
+    local code = not ok and (result --[[@as pool.Error]]).code
+    if not ok and code ~= "ENOENT" and code ~= "ENOTDIR" then
         error(result, 0)
     end
     return ok and result or nil
@@ -149,7 +150,8 @@ end
 ---@param options? {blank: boolean?} keeps them
 ---@return pool.Lines, nil, nil, pool.Lines
 function fs.lines(path, options)
-    local lines = require "pool.lines"(check_path(path, "fs.lines"), check.options(options, LINES, "fs.lines").blank)
+    local lines =
+        require "pool.lines"(check_path(path, "fs.lines"), check.options(options, LINES, "fs.lines").blank)
     return lines, nil, nil, lines
 end
 

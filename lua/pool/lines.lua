@@ -50,7 +50,11 @@ end
 function Lines:__call()
     if self.wire == nil then
         local descriptor, regular = files.open(self.path)
-        self.wire = Wire.new(descriptor, self.path == "-" and "stdin" or self.path, regular and files.read_part or nil)
+        self.wire = Wire.new(
+            descriptor,
+            self.path == "-" and "stdin" or self.path,
+            regular and files.read_part or nil
+        )
     end
     local line
     repeat

@@ -77,7 +77,9 @@ function net.connect(host, port)
         local ok, result = pcall(connect_to, address, ("%s:%d"):format(host, port))
         if ok then
             return result
-        elseif not errors.is(result) or result.kind ~= "io" then
+        elseif
+            not errors.is(result) or (result --[[@as pool.Error]]).kind ~= "io"
+        then
             error(result, 0)
         end
         failure = failure or result

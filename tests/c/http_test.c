@@ -63,7 +63,7 @@ static bool runs(lua_State *L, const char *code) {
 static lua_State *open_state(uv_loop_t *loop) {
     lua_State *L = luaL_newstate();
     luaL_openlibs(L);
-    lp_module_install(L, loop);
+    lp_module_install(L, &(lp_profile){0}, loop);
     lua_pushfstring(L, "http://127.0.0.1:%d", port);
     lua_setglobal(L, "url");
     runs(L, "pool, http = require 'pool', require 'pool.http'");
@@ -125,10 +125,10 @@ static void each_request_needs_its_capabilities(void **state) {
                         "    local _, err = pcall(http.get, url, options)\n"
                         "    assert(err.kind == 'usage' and err:find(part), err)\n"
                         "end"));
-    lp_engine_find(L)->denied = LUAPOOL_CAN_FILES;
+    lp_engine_find(L)->profile.denied = LUAPOOL_CAN_FILES;
     assert_true(runs(L, "refused('output needs the files', {output = '/nonexistent/out'})\n"
                         "refused('ca_file needs the files', {ca_file = '/nonexistent/ca'}); http.get(url)"));
-    lp_engine_find(L)->denied = LUAPOOL_CAN_NETWORK;
+    lp_engine_find(L)->profile.denied = LUAPOOL_CAN_NETWORK;
     assert_true(runs(L, "refused('needs the network')"));
     lua_close(L);
 }

@@ -37,24 +37,17 @@ end)
 
 test.simulated("when and delay may be functions, and usage errors are never retried", function()
     local times = {}
-    raises(
-        "failed",
-        "flaky",
-        pool.map,
-        { 1 },
-        flaky(9, times),
-        {
-            retry = {
-                attempts = math.huge,
-                delay = function(err, attempt)
-                    return #err.cause * attempt
-                end,
-                when = function()
-                    return #times < 3
-                end,
-            },
-        }
-    )
+    raises("failed", "flaky", pool.map, { 1 }, flaky(9, times), {
+        retry = {
+            attempts = math.huge,
+            delay = function(err, attempt)
+                return #err.cause * attempt
+            end,
+            when = function()
+                return #times < 3
+            end,
+        },
+    })
     equal(times, { 0, 5, 15 })
     equal(raises("usage", "", pool.map, { -1 }, pool.sleep, { retry = 5 }).attempts, 1)
     raises("usage", 'unknown option "tries"', pool.map, {}, print, { retry = { tries = 1 } })
@@ -79,16 +72,13 @@ end)
 
 test.simulated("pool.retry wraps any call", function()
     local count = 0
-    equal(
-        {
-            pool.retry(3, function(...)
-                count = count + 1
-                assert(count == 3)
-                return ...
-            end, 1, nil, 3),
-        },
-        { 1, nil, 3 }
-    )
+    equal({
+        pool.retry(3, function(...)
+            count = count + 1
+            assert(count == 3)
+            return ...
+        end, 1, nil, 3),
+    }, { 1, nil, 3 })
     equal(raises("failed", "No such file", pool.retry, 1, io.open, "/nonexistent/file").attempts, 2)
 end)
 

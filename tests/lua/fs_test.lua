@@ -97,14 +97,23 @@ test.real("walk is sorted and lazy, prunes, and follows no link", function()
 end)
 
 test.real("lines reads files as people save them", function()
-    for _, text in ipairs { "a\nb é\n", "a\r\nb é\r\n", "\xEF\xBB\xBFa\n\n \t\nb é", "a\rb é\r", "\na\nb é\n\n" } do
+    for _, text in ipairs {
+        "a\nb é\n",
+        "a\r\nb é\r\n",
+        "\xEF\xBB\xBFa\n\n \t\nb é",
+        "a\rb é\r",
+        "\na\nb é\n\n",
+    } do
         test.equal(lines_of(text), { "a", "b é" })
     end
     test.equal(lines_of("\na\r\n\r\nb", { blank = true }), { "", "a", "", "b" })
     test.equal(lines_of "", {})
     test.equal(test.raises("io", "UTF-16", lines_of, "\xFF\xFEa\0\n\0").code, "EILSEQ")
     local long = ("x"):rep((1 << 18) - 1)
-    assert(table.concat(lines_of(long .. "\r\n" .. long:rep(5) .. "\nz"), "|") == long .. "|" .. long:rep(5) .. "|z")
+    assert(
+        table.concat(lines_of(long .. "\r\n" .. long:rep(5) .. "\nz"), "|")
+            == long .. "|" .. long:rep(5) .. "|z"
+    )
     test.raises("limit", "more than 64 MiB", collect, fs.lines "/dev/zero")
 end)
 

@@ -76,17 +76,14 @@ test.simulated("closing waits, or cancels if the block raised", function()
     end
     equal({ task:status(), pool.now() }, { "done", 3 })
     local closed
-    equal(
-        {
-            pcall(function()
-                local workers <close> = pool.new(1)
-                closed, task = workers, workers:submit(pool.sleep, 3)
-                pool.sleep(1)
-                error("block", 0)
-            end),
-        },
-        { false, "block" }
-    )
+    equal({
+        pcall(function()
+            local workers <close> = pool.new(1)
+            closed, task = workers, workers:submit(pool.sleep, 3)
+            pool.sleep(1)
+            error("block", 0)
+        end),
+    }, { false, "block" })
     equal({ task:status(), pool.now() }, { "cancelled", 4 })
     raises("closed", "closed", closed.submit, closed, print)
     raises("closed", "closed", closed.map, closed, {}, print)

@@ -31,7 +31,10 @@ test.real("every mapping call gives what it gives without threads", function()
     test.equal(pool.each(pool.range(50), scale, { threads = true }), 50)
     test.equal(pool.map({}, scale, TWO), {})
     local outcomes = pool.settle({ 1, "x", 3 }, scale, TWO)
-    test.equal({ outcomes[1].value, outcomes[2].ok, outcomes[2].error.key, outcomes[3].value }, { 3, false, 2, 9 })
+    test.equal(
+        { outcomes[1].value, outcomes[2].ok, outcomes[2].error.key, outcomes[3].value },
+        { 3, false, 2, 9 }
+    )
     local values = {}
     for outcome in pool.stream(pool.range(500), scale, { threads = true, limit = 2, ordered = true }) do
         values[#values + 1] = outcome.value
@@ -45,7 +48,9 @@ test.real("limit threads really run at once, and no thread sits on work", functi
     local workers = pool.map(pool.range(3000), function(item)
         if item > 2997 then -- after a run of tiny items, which are handed over in batches
             fs.write(folder .. "/" .. item, "")
-            while not (fs.stat(folder .. "/2998") and fs.stat(folder .. "/2999") and fs.stat(folder .. "/3000")) do
+            while
+                not (fs.stat(folder .. "/2998") and fs.stat(folder .. "/2999") and fs.stat(folder .. "/3000"))
+            do
                 pool.sleep(0.002)
             end
         end
@@ -72,7 +77,10 @@ end)
 
 test.real("functions cross with recursion, shared upvalues, modules and metatables", function()
     local folder, path = test.folder(), package.path
-    test.write(folder .. "/shapes.lua", "local M = {}; M.__index = M; function M:area() return self.w ^ 2 end; return M")
+    test.write(
+        folder .. "/shapes.lua",
+        "local M = {}; M.__index = M; function M:area() return self.w ^ 2 end; return M"
+    )
     package.path = folder .. "/?.lua;" .. path
     test.cleanup(function()
         package.path = path
@@ -94,7 +102,15 @@ test.real("functions cross with recursion, shared upvalues, modules and metatabl
         local function get()
             return count
         end
-        return { fib(10), floor(square:area()), price + price, getmetatable(square) == shapes, square, add, get }
+        return {
+            fib(10),
+            floor(square:area()),
+            price + price,
+            getmetatable(square) == shapes,
+            square,
+            add,
+            get,
+        }
     end, setmetatable({ w = 3 }, shapes))
     result[6]()
     test.equal({ result[1], result[2], result[3], result[4], result[7]() }, { 55, 9, 8, true, 1 })
@@ -123,9 +139,14 @@ test.real("what cannot cross is refused by name", function()
     test.raises("usage", "upvalue 'log': it is a file handle", on_a_thread, function()
         return log
     end)
-    test.raises("usage", "upvalue 'settings', field 'hooks', index 1: it is a coroutine", on_a_thread, function()
-        return settings
-    end)
+    test.raises(
+        "usage",
+        "upvalue 'settings', field 'hooks', index 1: it is a coroutine",
+        on_a_thread,
+        function()
+            return settings
+        end
+    )
     test.raises("usage", "the item: it is a pool.Channel", on_a_thread, identity, pool.channel())
     test.raises("usage", "the result, field 'out': it is a file handle", on_a_thread, function()
         return { out = io.stdout }
@@ -135,7 +156,14 @@ test.real("what cannot cross is refused by name", function()
         deep = { deep }
     end
     test.raises("limit", "more than 1000 deep", on_a_thread, identity, deep)
-    test.raises("usage", "at most 512 with threads", pool.map, {}, print, { threads = true, limit = math.huge })
+    test.raises(
+        "usage",
+        "at most 512 with threads",
+        pool.map,
+        {},
+        print,
+        { threads = true, limit = math.huge }
+    )
 end)
 
 test.real("a write that would be lost is an error that names the variable", function()

@@ -237,15 +237,12 @@ end)
 
 test.real("a simulation starts at zero, takes no real time, and leaves the real clock alone", function()
     local before = pool.now()
-    equal(
-        {
-            pool.simulate(function(time)
-                pool.sleep(time)
-                return pool.now(), pool.simulate(pool.now)
-            end, 1e6),
-        },
-        { 1e6, 0 }
-    )
+    equal({
+        pool.simulate(function(time)
+            pool.sleep(time)
+            return pool.now(), pool.simulate(pool.now)
+        end, 1e6),
+    }, { 1e6, 0 })
     assert(not pcall(pool.simulate, error))
     pool.sleep(0.01)
     assert(pool.now() - before >= 0.01 and pool.now() - before < 1e5)

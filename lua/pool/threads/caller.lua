@@ -46,19 +46,12 @@ local function disband(team, naming)
     return (ok or not errors.is_cancellation(err)) and err and errors.adopt(err) or nil
 end
 
----Items can wait beside the threads only if nothing else has a say in when they start.
----@param call pool.Call
----@return boolean
-local function may_pull_ahead(call)
-    local settings = call.settings
-    return not (call.flow or settings.no_pull_ahead or settings.resume or call.spans)
-end
-
 ---@param call pool.Call whose flow is settled
 function caller.wrap_call(call)
     local settings, naming, finish = call.settings, namings.new(), call.finish
     local fn = values.parcel(call.call, naming, call.label .. ": " .. CANNOT_SEND)
-    local ahead = may_pull_ahead(call) and math.min(settings.lookahead, 1 << 20) or 0
+    -- Items can wait beside the threads only if nothing else has a say in when they start.
+    local ahead = not (call.flow or settings.no_pull_ahead) and math.min(settings.lookahead, 1 << 20) or 0
     local limit = call.limit == math.huge and teams.MOST or call.limit --[[@as integer]]
     local halts = ahead > 0 and settings.on_error ~= "finish" and not call.settles
     local team = teams.new(pack_setup(naming, settings, false), limit, ahead, halts)

@@ -34,7 +34,11 @@ end
 local function learn_modules()
     for module, exports in next, loaded do
         local kind = type(exports)
-        if learned[module] ~= exports and type(module) == "string" and (kind == "table" or kind == "function") then
+        if
+            learned[module] ~= exports
+            and type(module) == "string"
+            and (kind == "table" or kind == "function")
+        then
             learned[module], known[exports] = exports, module
             for field, value in next, kind == "table" and exports or {} do
                 if type(field) == "string" and is_named_field(module, value) and not known[value] then

@@ -91,7 +91,8 @@ return function(runner)
             check_all()
         end
         local fn = runner.open_function(naming)
-        received[serial], count = { fn = fn, snapshot = snapshot_arrivals(), runs = 0, checked = 0 }, count + 1
+        received[serial], count =
+            { fn = fn, snapshot = snapshot_arrivals(), runs = 0, checked = 0 }, count + 1
         return received[serial]
     end
 
@@ -116,7 +117,10 @@ return function(runner)
         if entry and not err then
             local runs = entry.runs + 1
             entry.runs = runs
-            if runs >= 2 * entry.checked or (runs - entry.checked) * CHECKS_PER_RUN >= entry.snapshot.size then
+            if
+                runs >= 2 * entry.checked
+                or (runs - entry.checked) * CHECKS_PER_RUN >= entry.snapshot.size
+            then
                 entry.checked, err = runs, entry.snapshot:find_change()
             end
             if err then

@@ -78,7 +78,8 @@ function Snapshot:find_change()
             local key = changed_key(object, before)
             key = key == nil and changed_key(before, object) or key
             if key ~= nil then
-                local text = "the function writes to the captured table '%s' (key %s): %s, or keep a cache in a global"
+                local text =
+                    "the function writes to the captured table '%s' (key %s): %s, or keep a cache in a global"
                 return errors.new("usage", text:format(self.holders[object], errors.show(key), FIX))
             end
         else

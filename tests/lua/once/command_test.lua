@@ -3,8 +3,8 @@ local test = require "support.test"
 local equal, contains = test.equal, test.contains
 
 local PRELUDE = 'local pool = require "pool"; io.stdout:setvbuf "line"; '
-local STUBBORN =
-    [==[pool.sh([[sleep 300 & echo $!; sh -c 'trap "" TERM; echo $$; exec sleep 300' & wait]], { stdout = print })]==]
+local STUBBORN = [==[pool.sh([[sleep 300 & echo $!; sh -c 'trap "" TERM; echo $$; exec sleep 300' & wait]],
+        { stdout = print })]==]
 
 local function run(code, program)
     return pool.exec({ program or test.command, "-e", PRELUDE .. code }, { ok = true, timeout = 100 })
@@ -102,8 +102,9 @@ test.real("a task that never waits is interrupted by its timeout", function()
         "coroutine.wrap(function() while true do end end)()",
         "for _ in pool.wrap(function() while true do coroutine.yield(1) end end) do end",
     } do
-        local code =
-            "local function f() %s end print(pool.settle({1}, f, {timeout = 0.02})[1].error.kind, select(2, pcall(pool.timeout, 0.02, f)).kind)"
+        local code = [[local function f() %s end
+            print(pool.settle({1}, f, {timeout = 0.02})[1].error.kind,
+                select(2, pcall(pool.timeout, 0.02, f)).kind)]]
         equal(run(code:format(busy) .. " print(debug.gethook())").stdout, "timeout\ttimeout\nnil\n")
     end
 end)
@@ -111,7 +112,7 @@ end)
 test.real("a busy task that catches every interruption is aborted", function()
     local busy = "while true do pcall(function() while true do end end) end"
     equal(
-        run("print(select(2, pcall(pool.each, {1}, function() " .. busy .. " end, {timeout = 0.01})).kind)").stdout,
+        run(("print(select(2, pcall(pool.each, {1}, function() %s end, {timeout=0.01})).kind)"):format(busy)).stdout,
         "timeout\n"
     )
 end)
@@ -141,14 +142,14 @@ test.real("Ctrl-C leaves no child, under the command and under stock Lua", funct
 end)
 
 test.real("stock Lua can go on after catching Ctrl-C", function()
-    local code =
-        'print(pcall(pool.all, { function() print "ready" pool.sleep(300) end })) print(pool.each({0.01}, pool.sleep))'
+    local code = [[print(pcall(pool.all, { function() print "ready" pool.sleep(300) end }))
+        print(pool.each({0.01}, pool.sleep))]]
     equal(select(2, signalled(test.stock_lua, code, { "INT" })), { "ready", "false\tinterrupted", "1" })
 end)
 
 test.real("a second signal kills the children and exits", function()
-    local code =
-        'pool.all { function() pool.shield(function() %s end) end, function() pcall(pool.sleep, 300) print "told" end }'
+    local code = [[pool.all { function() pool.shield(function() %s end) end,
+            function() pcall(pool.sleep, 300) print "told" end }]]
     local result, lines = signalled(test.command, code:format(STUBBORN), { [2] = "INT", [3] = "INT" })
     equal({ result.code, #lines }, { 130, 3 })
     none_alive(lines)
@@ -173,7 +174,8 @@ end)
 test.real("too few descriptors give clear errors, and the script goes on", function()
     local code = PRELUDE
         .. [[
-        local _, err = pcall(pool.each, pool.range(100), function() pool.exec { "sleep", 0.05 } end, { limit = 100, on_error = "finish" })
+        local _, err = pcall(pool.each, pool.range(100), function() pool.exec { "sleep", 0.05 } end,
+            { limit = 100, on_error = "finish" })
         print(err.code, err.failed < 100, pool.exec({ "echo", "fine" }).stdout)]]
     equal(
         pool.sh('ulimit -n 64; "$1" -e "$2"', { args = { test.command, code } }).stdout,

@@ -1,7 +1,8 @@
 -- Random Lua values, with cycles and sharing, and an exact comparison of two such graphs.
 local values = {}
 
-local EDGES = { 0, -1, math.maxinteger, math.mininteger, 0.0, -0.0, 1 / 3, 2 ^ 63, 1 / 0, 0 / 0, "", true, false }
+local EDGES =
+    { 0, -1, math.maxinteger, math.mininteger, 0.0, -0.0, 1 / 3, 2 ^ 63, 1 / 0, 0 / 0, "", true, false }
 
 local function random_string()
     local bytes = {}
@@ -32,7 +33,8 @@ function values.random(depth, made)
         result[index] = math.random(6) > 1 and values.random(depth - 1, made) or nil
     end
     for _ = 1, math.random(0, 4) do
-        local keys = { random_string(), math.random(0), math.random() + 0.5, true, false, 1 << math.random(40) }
+        local keys =
+            { random_string(), math.random(0), math.random() + 0.5, true, false, 1 << math.random(40) }
         result[keys[math.random(#keys)]] = values.random(depth - 1, made)
     end
     return result

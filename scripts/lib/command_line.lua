@@ -16,36 +16,69 @@ command_line.count = {
         return count and count >= 1 and count or nil
     end,
 }
+command_line.seconds = {
+    wanted = "a number of seconds above 0",
+    parse = function(word)
+        local seconds = tonumber(word)
+        return seconds and seconds > 0 and seconds or nil
+    end,
+}
+--- An option that takes no value.
+command_line.flag = {}
 
---- `operands` lists the kinds of the plain arguments, and `options` maps a name to the kind that follows
---- --name. Returns one table: the operands by position, and the options by name.
+function command_line.refuse(problem, usage)
+    io.stderr:write(problem, "\n", usage)
+    os.exit(2)
+end
+
+--- An option's name, and its value if the same word holds it: --jobs=4, -j4.
+local function split_option(word)
+    local name, value = word:match "^%-%-([^=]*)=(.*)"
+    if not name then
+        name, value = word:match "^%-([^-])(.+)"
+    end
+    return name or word:match "^%-%-?(.+)", value
+end
+
+--- `operands` lists the kinds of the plain arguments; with `operands.rest`, the last one ends the options
+--- and any words may follow it. `options` maps a name to the kind that follows --name, or a letter to
+--- the name that it stands for. Returns one table: the operands by position, and the options by name.
 function command_line.parse(words, usage, operands, options)
     local function refuse(problem)
-        io.stderr:write(problem, "\n", usage)
-        os.exit(2)
+        command_line.refuse(problem, usage)
     end
     local function value(kind, word, what)
         return word and kind.parse(word)
             or refuse(("%s must be %s, got %s"):format(what, kind.wanted, word or "nothing"))
     end
 
-    local parsed, index = {}, 1
+    local parsed, index, options_ended = {}, 1, false
     while words[index] do
         local word = words[index]
-        local name = word:match "^%-%-(.*)"
-        if name == "help" then
+        local name, attached = split_option(word)
+        if operands.rest and #parsed >= #operands then
+            parsed[#parsed + 1] = word
+        elseif options_ended or not name then
+            local kind = operands[#parsed + 1] or refuse "too many arguments"
+            parsed[#parsed + 1] = value(kind, word, "argument " .. #parsed + 1)
+        elseif word == "--" then
+            options_ended = true
+        elseif name == "help" then
             io.write(usage)
             os.exit(0)
-        elseif name then
-            index = index + 1
-            parsed[name] = value(options[name] or refuse("unknown option " .. word), words[index], word)
         else
-            local kind = operands[#parsed + 1] or refuse("too many arguments")
-            parsed[#parsed + 1] = value(kind, word, "argument " .. #parsed + 1)
+            name = type(options[name]) == "string" and options[name] or name
+            local kind = options[name] or refuse("unknown option " .. word)
+            if kind == command_line.flag then
+                parsed[name] = not attached or refuse(("--%s takes no value, got %s"):format(name, attached))
+            else
+                index = attached and index or index + 1
+                parsed[name] = value(kind, attached or words[index], "--" .. name)
+            end
         end
         index = index + 1
     end
-    return #parsed == #operands and parsed or refuse("too few arguments")
+    return #parsed >= #operands and parsed or refuse "too few arguments"
 end
 
 return command_line

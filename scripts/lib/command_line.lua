@@ -23,6 +23,13 @@ command_line.seconds = {
         return seconds and seconds > 0 and seconds or nil
     end,
 }
+command_line.folder = {
+    wanted = "a folder",
+    parse = function(word)
+        local ok, info = pcall(require("pool.fs").stat, word)
+        return ok and info and info.type == "directory" and word or nil
+    end,
+}
 --- An option that takes no value.
 command_line.flag = {}
 

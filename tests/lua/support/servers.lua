@@ -1,4 +1,4 @@
--- HTTP servers on 127.0.0.1, ended like a cleanup. They start by io.popen, since a child of the engine's
+-- Servers on 127.0.0.1, ended like a cleanup. They start by io.popen, since a child of the engine's
 -- own would count as pending work and hide deadlocks.
 local http = require "pool.http"
 local pool = require "pool"
@@ -19,6 +19,11 @@ end
 --- Returns the URLs of the two origins of scripted_server.lua.
 function servers.scripted()
     return spawn("lua5.4 -E tests/lua/support/scripted_server.lua"):read("l"):match "(%S+) (%S+)"
+end
+
+--- Returns the port of tcp_server.lua.
+function servers.tcp()
+    return math.tointeger(spawn("lua5.4 -E tests/lua/support/tcp_server.lua"):read "l")
 end
 
 --- Makes the scripted server at `origin` serve `body` at `path`.

@@ -14,6 +14,7 @@ local source = require "pool.source"
 ---@field failures pool.Failures
 ---@field settles? boolean no failure stops it
 ---@field on_start? fun() lets a pool wrap the sink, once there is one
+---@field admitted? fun(pull: function): function wraps the source outside every wait for a start
 
 local plans = {}
 
@@ -131,6 +132,9 @@ function plans.start(call)
     end
     if call.flow then
         require("pool.admission").wrap(call, call.flow)
+    end
+    if call.admitted then
+        source.wrap(call, call.admitted)
     end
     call.crew = core.crew(call)
 end

@@ -1,0 +1,1 @@
+luapool_add_extension(redis hiredis libhiredis-dev)

@@ -1,0 +1,45 @@
+-- Runs a mapping call while a task beside it talks to Redis on its behalf.
+local core = require "pool.core"
+local errors = require "pool.errors"
+local plans = require "pool.plan"
+
+local function nothing() end
+
+---Returns once both have ended. If the errand fails, that cancels the call and is among its failures.
+---@param call pool.Call
+---@param wakeup pool.WaitQueue woken when the call has ended
+---@param errand fun(has_ended: fun(): boolean)
+---@return any interruption to raise if there was no failure: a cancellation, or why the call could not run
+return function(call, wakeup, errand)
+    local ended, failure = false, nil
+    local function has_ended()
+        return ended
+    end
+    local function run_errand()
+        local ok, err = pcall(errand, has_ended)
+        if not ok and call.crew then
+            failure = err
+            plans.stop(call, true)
+        end
+    end
+    core.checkpoint(call.label)
+    local escort = core.crew {
+        name = call.label,
+        limit = 1,
+        source = { kind = "range", length = 1 },
+        call = run_errand,
+        deliver = nothing,
+        finish = nothing,
+    }
+    local ok, err = pcall(plans.run, call)
+    ended = true
+    wakeup:wake()
+    local _, cancelled = escort:join(call.label)
+    if failure and not errors.is_cancellation(failure) then
+        call.failures:add(errors.adopt(failure))
+    end
+    if ok and cancelled and call.failures.count == 0 then
+        ok, err = pcall(core.raise_cancelled)
+    end
+    return not ok and err or nil
+end

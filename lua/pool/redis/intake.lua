@@ -1,0 +1,89 @@
+-- The source of q:work: decides when to ask Redis for entries, and which one starts next.
+--
+-- A dying worker costs each of its entries a delivery, the innocent ones too. So an entry runs alone
+-- on its last delivery, and only the one that kills is given up.
+local Store = require "pool.redis.store"
+local core = require "pool.core"
+
+---@class pool.redis.Intake
+---@field news pool.WaitQueue woken when the last running task, or the whole queue, has ended
+---@field private leases pool.redis.Leases
+---@field private limit number
+---@field private last_delivery integer
+---@field private running integer
+---@field private alone boolean the running entry must have no company
+local Intake = {}
+Intake.__index = Intake
+
+local FIRST_PAUSE, LONGEST_PAUSE = 2000000, Store.BLOCK_MILLISECONDS * 1000000
+
+---@param leases pool.redis.Leases
+---@param limit number
+---@param max_deliveries integer
+---@return pool.redis.Intake
+function Intake.new(leases, limit, max_deliveries)
+    return setmetatable({
+        news = core.queue(),
+        leases = leases,
+        limit = limit,
+        last_delivery = math.max(max_deliveries, 2),
+        running = 0,
+        alone = false,
+    }, Intake)
+end
+
+---@private
+---@return integer
+function Intake:free_slots()
+    return math.max(1, math.min(self.limit - self.running, Store.BATCH)) --[[@as integer]]
+end
+
+---Waits until an entry is at hand. False if the queue has finished instead.
+---@private
+---@return boolean
+function Intake:refill()
+    local leases, pause = self.leases, FIRST_PAUSE
+    while leases.state ~= "finished" do
+        leases:exchange(self:free_slots())
+        if leases.waiting.size == 0 and leases.state == "open" then
+            leases:await(self:free_slots())
+        elseif leases.waiting.size == 0 and leases.state == "sealed" then
+            -- Nothing new can come, so Redis has nothing to block on; a lease may yet run out.
+            self.news:wait("the queue's last entries", nil, core.clock() + pause)
+            pause = math.min(pause * 5 // 4, LONGEST_PAUSE)
+        end
+        if leases.waiting.size > 0 then
+            return true
+        end
+    end
+    return false
+end
+
+---The next entry to start, which must be `ended` later; nil once the queue has finished.
+---@return pool.redis.Entry?
+function Intake:next()
+    while self.alone do
+        self.news:wait "an entry on its last delivery"
+    end
+    local waiting = self.leases.waiting
+    if waiting.size == 0 and not self:refill() then
+        return nil
+    end
+    local entry = waiting:pop()
+    local alone = entry.deliveries >= self.last_delivery
+    while alone and self.running > 0 do
+        self.news:wait "the other tasks, before an entry's last delivery"
+    end
+    self.running, self.alone = self.running + 1, alone
+    return entry
+end
+
+function Intake:ended()
+    self.running = self.running - 1
+    if self.running == 0 then
+        self.alone = false
+        self.news:wake()
+    end
+end
+
+return Intake

@@ -1,0 +1,137 @@
+-- Outcomes as the results stream holds them, and q:results.
+local Store = require "pool.redis.store"
+local core = require "pool.core"
+local errors = require "pool.errors"
+
+local json = core.extension "pool.json"
+
+---@class pool.redis.Outcome
+---@field ok boolean
+---@field value any
+---@field error? pool.Error
+---@field key string the entry's id, as `push` returned it
+---@field item any the entry's text, if that is not JSON
+---@field attempts integer within the last delivery; 0 if no task ran
+---@field elapsed number
+---@field worker string host, process id and a random part
+
+local outcomes = {}
+
+local ERROR_FIELDS = { "kind", "message", "code", "traceback" }
+
+---@param text string
+---@return string
+local function as_utf8(text)
+    local parts, from = {}, 1
+    while true do
+        local _, invalid = utf8.len(text, from)
+        parts[#parts + 1] = text:sub(from, (invalid or 0) - 1)
+        if not invalid then
+            return table.concat(parts, "\u{FFFD}")
+        end
+        from = invalid + 1
+    end
+end
+
+---@param err pool.Error
+---@return string
+function outcomes.encode_error(err)
+    local fields = {}
+    for _, name in ipairs(ERROR_FIELDS) do
+        fields[name] = type(err[name]) == "string" and as_utf8(err[name]) or nil
+    end
+    return json.encode(fields)
+end
+
+---@param text string
+---@return boolean valid
+---@return any item or what is wrong with the text
+function outcomes.decode_item(text)
+    local valid, item = pcall(json.decode, text)
+    if not valid and not errors.is(item) then
+        error(item, 0) -- out of memory, which is not the entry's fault
+    end
+    return valid, item
+end
+
+---@param list string[] names and values in turn
+---@return pool.redis.Outcome
+local function decode(list)
+    local fields = {}
+    for index = 1, #list, 2 do
+        fields[list[index]] = list[index + 1]
+    end
+    local valid, item = outcomes.decode_item(fields.item)
+    local outcome = {
+        ok = fields.error == nil,
+        key = fields.id,
+        item = item,
+        attempts = tonumber(fields.attempts),
+        elapsed = tonumber(fields.elapsed) / 1e6,
+        worker = fields.worker,
+    }
+    if not valid then
+        outcome.item = fields.item
+    end
+    if outcome.ok then
+        outcome.value = json.decode(fields.value)
+    else
+        local stored = json.decode(fields.error)
+        local err = errors.new(stored.kind, "")
+        for _, name in ipairs(ERROR_FIELDS) do
+            err[name] = stored[name]
+        end
+        err.key, err.item, err.attempts = outcome.key, outcome.item, outcome.attempts
+        outcome.error = err
+    end
+    return outcome
+end
+
+---@class pool.redis.Results
+---@operator call: pool.redis.Outcome?
+
+---@param store pool.redis.Store
+---@return pool.redis.Results
+function outcomes.reader(store)
+    store:run "create"
+    local blocking = store.client:for_blocking()
+    local page, index, cursor, ended = {}, 0, "0", false
+
+    local function turn_page()
+        local progress = store:run "progress"
+        if progress[1] == "gone" then
+            store:raise_gone()
+        end
+        local finished = progress[1] == "finished"
+        if finished and progress[2] == cursor then
+            return true
+        end
+        local block, batch = Store.BLOCK_MILLISECONDS, Store.BATCH
+        local read =
+            blocking:call { "XREAD", "BLOCK", block, "COUNT", batch, "STREAMS", store.results, cursor }
+        page, index = read and read[1][2] or {}, 0
+        cursor = read and page[#page][1] or cursor
+        return finished and not read
+    end
+
+    local function close()
+        ended = true
+        blocking:close()
+    end
+
+    local function next_outcome()
+        while index == #page and not ended do
+            if turn_page() then
+                close()
+            end
+        end
+        if not ended then
+            index = index + 1
+            return decode(page[index][2])
+        end
+    end
+
+    return setmetatable({}, { __name = "pool.redis.Results", __call = next_outcome, __close = close })
+end
+
+return outcomes

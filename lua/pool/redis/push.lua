@@ -1,0 +1,82 @@
+-- q:push and q:push_all.
+local Store = require "pool.redis.store"
+local core = require "pool.core"
+local errors = require "pool.errors"
+local escort = require "pool.redis.escort"
+local native = require "pool.native.redis"
+local options = require "pool.options"
+local plans = require "pool.plan"
+
+local json = core.extension "pool.json"
+
+local push = {}
+
+local BATCH_BYTES = 1 << 20
+
+---Numbers the push within a lane, by which the server knows a repeat.
+---@param store pool.redis.Store
+---@param texts string[]
+---@return string id of the last entry
+local function send(store, texts)
+    local lane = table.remove(store.lanes) or { name = native.unique_name(), pushes = 0 }
+    lane.pushes = lane.pushes + 1
+    local id = store:run("push", table.move(texts, 1, #texts, 3, { lane.name, lane.pushes }))
+    table.insert(store.lanes, lane)
+    if not id then
+        errors.raise("closed", "the queue %s is sealed", errors.show(store.name))
+    end
+    return id
+end
+
+---@param store pool.redis.Store
+---@param item any
+---@return string id
+function push.one(store, item)
+    if item == nil then
+        errors.raise("usage", "queue:push: the item must not be nil")
+    end
+    return send(store, { json.encode(item) })
+end
+
+---The source is read while the batch before is on its way, and no item waits for a batch to fill.
+---@param store pool.redis.Store
+---@param source any
+---@return integer count
+function push.all(store, source)
+    local label, batch, bytes, count = "queue:push_all", {}, 0, 0
+    local filled, emptied = core.queue(), core.queue()
+    local function add(item)
+        local text = json.encode(item)
+        while #batch >= Store.BATCH or bytes >= BATCH_BYTES do
+            emptied:wait(label)
+        end
+        batch[#batch + 1], bytes = text, bytes + #text
+        filled:wake()
+    end
+    local call = plans.new(label, source, add, options.parse("each", 1, label))
+    call.direct = true
+    function call.deliver(ok, err, key, item)
+        if ok == false then
+            plans.fail(call, err, key, item)
+        end
+    end
+    local interruption = escort(call, filled, function(has_ended)
+        while #batch > 0 or not has_ended() do
+            local texts = batch
+            if #texts == 0 then
+                filled:idle(label)
+            else
+                batch, bytes, count = {}, 0, count + #texts
+                emptied:wake()
+                send(store, texts)
+            end
+        end
+    end)
+    call.failures:raise_any()
+    if interruption then
+        error(interruption, 0)
+    end
+    return count
+end
+
+return push

@@ -11,6 +11,7 @@ static const char options[] = "\n"
                               "options:\n"
                               "  -e code      run this code, before the script if there is one\n"
                               "  --simulate   use a virtual clock: sleeps and timeouts take no time\n"
+                              "  --progress   show how far each outermost call or pool is, on stderr\n"
                               "  --help       show this text\n"
                               "  --version    show the version\n"
                               "\n"
@@ -33,6 +34,8 @@ int lp_arguments_parse(lp_arguments *arguments, int argc, char **argv) {
             has_code = true;
         } else if (strcmp(option, "--simulate") == 0) {
             arguments->simulate = true;
+        } else if (strcmp(option, "--progress") == 0) {
+            arguments->progress = true;
         } else if (strcmp(option, "--help") == 0 || strcmp(option, "-h") == 0) {
             return printf("%s%s", usage, options) < 0;
         } else if (strcmp(option, "--version") == 0 || strcmp(option, "-v") == 0) {

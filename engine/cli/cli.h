@@ -11,7 +11,7 @@ typedef struct {
     char **argv;
     int script;      /* index of the script's name; argc if there is none */
     int options_end; /* index after the last option */
-    bool simulate;
+    bool simulate, progress;
 } lp_arguments;
 
 /* Returns -1 to go on, or else the exit status, having printed what there is to say. */

@@ -97,6 +97,14 @@ static int run(lua_State *L) {
     lp_signals_install(L, engine);
     if (arguments->simulate)
         lp_clock_simulate(engine, lp_clock_now(engine));
+    if (arguments->progress) {
+        lp_import(L, "pool.core");
+        lua_newtable(L);
+        lua_pushboolean(L, true);
+        lua_setfield(L, -2, "progress");
+        lua_setfield(L, -2, "watching");
+        lua_pop(L, 1);
+    }
     lua_gc(L, LUA_GCGEN, 0, 0);
 
     lua_pushcfunction(L, lp_error_handler);

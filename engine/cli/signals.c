@@ -1,6 +1,8 @@
 /* Signals and os.exit: the ways out of the command that must leave no child behind. */
 #include "cli.h"
 
+#include "io/terminal.h"
+
 #include <errno.h>
 #include <poll.h>
 #include <sys/wait.h>
@@ -60,6 +62,8 @@ static void on_signal(int number) {
     } else if (number == SIGINT || number == SIGTERM) {
         exiting = true;
         signal_children(SIGKILL);
+        if (engine && engine->drew)
+            lp_terminal_restore();
         _exit(128 + number);
     }
     errno = saved;

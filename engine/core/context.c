@@ -76,6 +76,23 @@ static int context_enclosing(lua_State *L) {
     return 1;
 }
 
+/* is_watched() -> whether the caller runs inside an item of a plan that is `watched` */
+static int context_is_watched(lua_State *L) {
+    bool watched = false;
+    for (lp_fiber *fiber = lp_engine_of(L)->current; fiber && !watched; fiber = enclosing(fiber)) {
+        const lp_crew *crew = lp_crew_of(fiber);
+        if (!crew || fiber->stage != LP_STAGE_CALL)
+            continue;
+        lua_rawgeti(L, LUA_REGISTRYINDEX, crew->anchor);
+        lua_getiuservalue(L, -1, LP_CREW_PLAN);
+        lua_getfield(L, -1, "watched");
+        watched = lua_toboolean(L, -1);
+        lua_pop(L, 3);
+    }
+    lua_pushboolean(L, watched);
+    return 1;
+}
+
 /* cancelled() -> whether the scope is, whether the task has been told */
 static int context_cancelled(lua_State *L) {
     const lp_fiber *fiber = lp_engine_of(L)->current;
@@ -163,6 +180,7 @@ int lp_open_core(lua_State *L) {
         {"carry_on", context_carry_on},
         {"fiber", context_fiber},
         {"enclosing", context_enclosing},
+        {"is_watched", context_is_watched},
         {"cancelled", context_cancelled},
         {"raise_cancelled", context_raise_cancelled},
         {"check_wait", context_check_wait},
@@ -182,6 +200,7 @@ int lp_open_core(lua_State *L) {
     lp_engine_setfuncs(L, functions);
     lp_add_clock_functions(L);
     lp_add_crew_functions(L);
+    lp_add_doze_functions(L);
     lp_add_frame_functions(L);
     lp_add_generator_functions(L);
     lp_add_queue_functions(L);

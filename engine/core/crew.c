@@ -259,8 +259,12 @@ static int crew_cancel_item(lua_State *L) {
 static int crew_count(lua_State *L) {
     lp_crew *crew = lp_instance_check(L, 1);
     lua_Integer running = 0;
-    for (lp_scope *scope = crew->scope.first_child; scope; scope = lp_scope_next(&crew->scope, scope, false))
-        running += scope->fiber && lp_crew_of(scope->fiber) == crew && scope->fiber->stage == LP_STAGE_CALL;
+    for (lp_scope *scope = crew->scope.first_child; scope;
+         scope = lp_scope_next(&crew->scope, scope, false)) {
+        const lp_fiber *worker = scope->fiber;
+        running += worker && lp_crew_of(worker) == crew &&
+                   (worker->stage == LP_STAGE_CALL || worker->stage == LP_STAGE_SETTLE);
+    }
     lua_pushinteger(L, crew->pulled);
     lua_pushinteger(L, running);
     return 2;

@@ -78,6 +78,7 @@ struct luapool_engine {
     bool hosted; /* the loop is the host's */
     bool guest;  /* made by `require`, in a program that knows nothing of it */
     bool closing, closed;
+    volatile sig_atomic_t drew; /* progress bars have been on the terminal */
     uv_loop_t own_loop;
     uv_async_t wakeup;
     uv_idle_t host_idle;

@@ -29,6 +29,7 @@ int lp_cpus(lua_State *L);
 int lp_cpus_within_quota(int cpus, const char *membership, const char *mount);
 void lp_add_clock_functions(lua_State *L);
 void lp_add_crew_functions(lua_State *L);
+void lp_add_doze_functions(lua_State *L);
 void lp_add_frame_functions(lua_State *L);
 void lp_add_generator_functions(lua_State *L);
 void lp_add_queue_functions(lua_State *L);

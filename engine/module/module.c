@@ -2,6 +2,7 @@
 
 #include "core/loader.h"
 #include "io/io.h"
+#include "io/terminal.h"
 #include "threads/team.h"
 
 #include "chunks.h" /* generated from lua/pool */
@@ -13,6 +14,7 @@ static const lp_builtin builtins[] = {
     {.name = "pool.native.sockets", .open = lp_open_sockets},
     {.name = "pool.native.process", .open = lp_open_process},
     {.name = "pool.native.teams", .open = lp_open_teams},
+    {.name = "pool.native.terminal", .open = lp_open_terminal},
     {.name = "pool.native.values", .open = lp_open_values},
     LP_CHUNKS,
     {.name = NULL},

@@ -17,7 +17,8 @@ local errors = require "pool.errors"
 ---@field buffer? number streams: finished outcomes that may wait to be read; default `limit`
 ---@field backlog? number pools: queued tasks beyond which `submit` waits
 ---@field threads? boolean run the tasks on `limit` threads; the default limit is then pool.cpus()
----@field name? string a label for errors
+---@field name? string a label for errors, progress and traces
+---@field progress? boolean|fun(stats: pool.Progress) true draws a bar on stderr
 
 ---Options once checked: times are nanoseconds, and the defaults are filled in.
 ---@class pool.Settings
@@ -37,6 +38,7 @@ local errors = require "pool.errors"
 ---@field threads? boolean
 ---@field no_pull_ahead? boolean
 ---@field name? string
+---@field progress? boolean|function
 
 local options = {}
 
@@ -80,6 +82,12 @@ local FLOW = {
 -- What any one call may say for itself.
 local CALL = {
     name = check.string,
+    progress = function(value, what)
+        if type(value) ~= "boolean" and not check.is_callable(value) then
+            errors.bad_value(what, "a boolean or a function", value)
+        end
+        return value
+    end,
 }
 local FAILING = { on_error = check.one_of("cancel", "drain", "finish") }
 local STREAMING = { ordered = check.boolean, buffer = check.integer(0, true) }
@@ -128,7 +136,10 @@ end
 ---@param inherited pool.Settings the pool's
 ---@return pool.Settings
 function options.parse_for_pool(call, given, label, inherited)
-    return merge(inherited, check.options(given, OWN[call], label))
+    local own = check.options(given, OWN[call], label)
+    local settings = merge(inherited, own)
+    settings.progress = own.progress -- the pool's progress covers its calls
+    return settings
 end
 
 return options

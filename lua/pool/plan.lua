@@ -13,6 +13,8 @@ local source = require "pool.source"
 ---@field flow? pool.Flow shared with the pool, if it is a pool's call
 ---@field failures pool.Failures
 ---@field settles? boolean no failure stops it
+---@field replayed? integer items that `resume` has delivered without running them
+---@field watch? pool.Watch
 ---@field on_start? fun() lets a pool wrap the sink, once there is one
 ---@field admitted? fun(pull: function): function wraps the source outside every wait for a start
 
@@ -89,10 +91,11 @@ end
 
 ---@param fn function
 ---@param timeout integer?
+---@param watched_attempt function?
 ---@return function
-function plans.with_timeout(fn, timeout)
-    local attempt = core.attempt
-    return timeout
+function plans.with_timeout(fn, timeout, watched_attempt)
+    local attempt = watched_attempt or core.attempt
+    return (timeout or watched_attempt)
             and function(item)
                 local ok, value = attempt(timeout, fn, item)
                 if ok then
@@ -107,13 +110,14 @@ end
 ---@param fn function
 ---@param settings pool.Settings
 ---@param flow pool.Flow?
+---@param watch pool.Watch?
 ---@return function
-function plans.wrap_call(fn, settings, flow)
+function plans.wrap_call(fn, settings, flow, watch)
     local timeout = not settings.threads and settings.timeout or nil -- a thread keeps its own
     if settings.retry then
-        return require("pool.retry").wrap(fn, settings.retry, timeout, flow --[[@as pool.Flow]])
+        return require("pool.retry").wrap(fn, settings.retry, timeout, flow --[[@as pool.Flow]], watch)
     end
-    return plans.with_timeout(fn, timeout)
+    return plans.with_timeout(fn, timeout, watch and watch.attempt)
 end
 
 ---Adds the wrappers, innermost first, and starts the crew.
@@ -123,10 +127,13 @@ function plans.start(call)
     if settings.retry or settings.rate or settings.group or settings.priority then
         call.flow = call.flow or require("pool.flow").new(settings)
     end
+    if settings.progress or core.watching then
+        call.watch = require("pool.observe.watch").call(call)
+    end
     if settings.threads then
         require("pool.threads.caller").wrap_call(call)
     end
-    call.call = plans.wrap_call(call.call, settings, call.flow)
+    call.call = plans.wrap_call(call.call, settings, call.flow, call.watch)
     if call.on_start then
         call.on_start()
     end
@@ -137,6 +144,9 @@ function plans.start(call)
         source.wrap(call, call.admitted)
     end
     call.crew = core.crew(call)
+    if call.watch then
+        call.watch.start(call.crew)
+    end
 end
 
 ---Starts the call and waits for its end.

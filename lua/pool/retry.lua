@@ -117,23 +117,32 @@ end
 ---@param policy pool.RetryPolicy
 ---@param timeout integer?
 ---@param flow pool.Flow
+---@param watch pool.Watch?
 ---@return function
-function retry.wrap(fn, policy, timeout, flow)
+function retry.wrap(fn, policy, timeout, flow, watch)
+    local try = watch and watch.attempt or attempt
+    local function wait_to_retry(_, err, failed)
+        local hold = retry_after(err)
+        if hold then
+            flow:hold(hold)
+        end
+        if not back_off(policy, err, failed) then
+            return false
+        end
+        flow:wait_to_retry()
+        return true
+    end
+    local pause = watch and watch.wrap_pause(wait_to_retry) or wait_to_retry
     return function(item)
-        local ok, value = attempt(timeout, fn, item)
+        local ok, value = try(timeout, fn, item)
         local failed = 1
         while not ok do
-            local hold = retry_after(value)
-            if hold then
-                flow:hold(hold)
-            end
-            if not back_off(policy, value, failed) then
+            if not pause(item, value, failed) then
                 return nil, value
             end
-            flow:wait_to_retry()
             failed = failed + 1
             core.set_attempt(failed)
-            ok, value = attempt(timeout, fn, item)
+            ok, value = try(timeout, fn, item)
         end
         return value
     end

@@ -21,6 +21,7 @@ local tasks = require "pool.task"
 ---@field task_class table
 ---@field main pool.Plan
 ---@field call function
+---@field watch? pool.Watch
 ---@field helpers pool.Line of plans
 ---@field calls pool.Line of the mapping calls under way
 ---@field running table<pool.Fiber, pool.Submission>
@@ -96,6 +97,7 @@ end
 function Workshop:start_crew(backlog, finish)
     local running, name = self.running, self.settings.name
     local plan = { name = name, limit = math.huge, call = self.call, parent = self.main and self.main.crew }
+    plan.watched = self.watch ~= nil
     function plan.deliver(ok, value, key, _, attempts)
         if key == nil then
             if ok == false then
@@ -145,7 +147,6 @@ function Workshop.new(settings)
         flow = flow,
         slots = slots,
         backlog = Backlog.new(flow),
-        call = plans.wrap_call(call, settings, flow),
         helpers = Line.new(),
         calls = Line.new(),
         running = {},
@@ -160,6 +161,10 @@ function Workshop.new(settings)
         vets = flow.ranks or settings.backlog ~= nil,
         closed = false,
     }, Workshop)
+    if settings.progress or core.watching then
+        self.watch = require("pool.observe.watch").pool(self)
+    end
+    self.call = plans.wrap_call(call, settings, flow, self.watch)
     self.task_class = tasks.class(self)
     self.main = self:start_crew(self.backlog, function()
         self.closed = true
@@ -176,7 +181,14 @@ function Workshop.new(settings)
         if failure then
             self.unseen:append(failure)
         end
+        failure = self.watch and self.watch.finish()
+        if failure then
+            self.unseen:append(failure)
+        end
     end)
+    if self.watch then
+        self.watch.start(self.main.crew)
+    end
     return self
 end
 

@@ -48,6 +48,7 @@
 ---@field stopped? boolean admission has ended
 ---@field on_stop? fun()
 ---@field ticket? pool.Ticket
+---@field watched? boolean the command gives the calls in its items no bars of their own
 
 ---@class pool.Crew
 ---@field join fun(self, name: string): pulled: integer, cancelled: boolean
@@ -69,6 +70,10 @@
 ---@field sleep fun(seconds: number)
 ---@field now fun(): number
 ---@field clock fun(): integer
+---@field real_clock fun(): integer
+---@field doze fun(real_time: integer) a watcher's sleep, which does not count as something to wait for
+---@field watching? {progress: boolean} set by the command's options
+---@field is_watched fun(): boolean the caller runs inside an item of a plan that is `watched`
 ---@field duration fun(seconds: any, what: string): integer checks and converts; math.huge gives FOREVER
 ---@field enter_simulation fun(): integer?
 ---@field leave_simulation fun(outer_epoch: integer?)

@@ -1,0 +1,102 @@
+-- Names, counts and times, as people read them.
+local text = {}
+
+local LONGEST_NAME = 200
+
+---@param bytes string
+---@return string
+local function in_hex(bytes)
+    return (bytes:gsub(".", function(byte)
+        return ("\\x%02X"):format(byte:byte())
+    end))
+end
+
+---Valid UTF-8 without control characters, so that a terminal, XML and JSON all take it for text.
+---@param value string
+---@return string
+function text.printable(value)
+    if #value > LONGEST_NAME then
+        value = value:sub(1, LONGEST_NAME):gsub("[\xC2-\xF4][\x80-\xBF]*$", "") .. "..."
+    end
+    if not value:find "[^ -~]" then
+        return value
+    end
+    local shown = value:gsub("[\0-\31\127]", in_hex):gsub("[\x80-\xFF][\x80-\xBF]*", function(bytes)
+        local code = utf8.len(bytes) == 1 and utf8.codepoint(bytes) or 0
+        local reorders = (code >= 0x2028 and code <= 0x202E) or (code >= 0x2066 and code <= 0x2069)
+        return (code < 0xA0 or code == 0xFFFE or code == 0xFFFF or reorders) and in_hex(bytes) or bytes
+    end)
+    return shown
+end
+
+---An estimate that errs on the wide side.
+---@param code integer
+---@return integer columns
+local function width_of(code)
+    return ((code >= 0x1100 and code <= 0x115F) or code >= 0x2600) and 2 or 1
+end
+
+---@param shown string printable
+---@return integer columns
+function text.width(shown)
+    local width = 0
+    for _, code in utf8.codes(shown) do
+        width = width + width_of(code)
+    end
+    return width
+end
+
+---@param shown string printable
+---@param columns integer
+---@return string
+function text.cut(shown, columns)
+    if text.width(shown) <= columns then
+        return shown
+    end
+    local width = 0
+    for at, code in utf8.codes(shown) do
+        width = width + width_of(code)
+        if width > columns - 2 then
+            return shown:sub(1, at - 1) .. ("."):rep(math.min(columns, 2))
+        end
+    end
+    return shown
+end
+
+---@param count number
+---@return string
+function text.count(count)
+    local digits = ("%.0f"):format(count):reverse():gsub("%d%d%d", "%0,")
+    return (digits:gsub(",$", ""):reverse())
+end
+
+---Three significant digits, with a point whatever the locale.
+---@param value number
+---@return string
+function text.brief(value)
+    return value >= 100 and text.count(value) or (("%.3g"):format(value):gsub(",", "."))
+end
+
+---@param seconds number
+---@return string
+function text.duration(seconds)
+    if seconds >= 3600 then
+        return ("%.0f h %02.0f min"):format(seconds // 3600, seconds % 3600 // 60)
+    elseif seconds >= 120 then
+        return ("%.0f min %02.0f s"):format(seconds // 60, seconds % 60 // 1)
+    elseif seconds >= 0.9995 or seconds == 0 then
+        return text.brief(seconds) .. " s"
+    elseif seconds >= 0.0009995 then
+        return text.brief(seconds * 1e3) .. " ms"
+    end
+    return text.brief(seconds * 1e6) .. " us"
+end
+
+---@param shown string
+---@param code string? such as "31" for red; nil for no colour
+---@return string
+function text.paint(shown, code)
+    return code and shown ~= "" and ("\27[%sm%s\27[m"):format(code, shown) or shown
+end
+
+return text

@@ -18,9 +18,11 @@ local options = command_line.parse(arg, USAGE, { command_line.folder }, { thread
 
 -- Any other character beyond ASCII counts as a letter.
 local SEPARATORS = {
-    "\xC2[\x80-\xBF]", -- U+0080 to U+00BF: the no-break space, and signs such as the guillemets
+    "\xC2[^\xAA\xB5\xBA]", -- U+0080 to U+00BF but for its three letters: the no-break space, and signs
     "\xE2[\x80-\xAF].", -- U+2000 to U+2BFF: dashes, quotes, arrows and other symbols
     "\xE3\x80[\x80-\x82]", -- the ideographic space, comma and full stop
+    "\xF0\x9F..", -- emoji
+    "\xEF\xB8[\x80-\x8F]", -- the variation selectors that follow some of them
     "\xEF\xBB\xBF", -- the byte order mark
 }
 

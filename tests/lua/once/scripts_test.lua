@@ -167,7 +167,7 @@ end)
 test.real("wordcount counts words however they are punctuated, and names what it skips", function()
     local folder = tree {
         a = "\xEF\xBB\xBFThe cat\u{2019}s caf\u{E9}\r\n",
-        ["sub/b"] = "\u{201C}the\u{201D}\u{A0}'cat's'\u{2014}THE.",
+        ["sub/b"] = "\u{201C}the\u{201D}\u{A0}'cat's'\u{2014}THE\u{1F600} \u{2764}\u{FE0F}.",
         utf16 = "\xFF\xFEt\0h\0e\0",
     }
     local result = run("wordcount", { folder })

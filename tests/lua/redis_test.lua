@@ -315,6 +315,19 @@ test.real("a task on a thread is cancelled when its lease is lost", function()
     test.equal(worker:wait(), { done = 1, failed = 0, lost = 1 })
 end)
 
+test.real("progress counts this worker's tasks, on threads too", function()
+    for _, threads in ipairs { false, true } do
+        local last
+        local function progress(stats)
+            last = stats
+        end
+        new_queue(pool.range(10)):work(function(n)
+            assert(n > 2)
+        end, { limit = 2, threads = threads, progress = progress })
+        test.equal({ last.done, last.failed, last.running }, { 8, 2, 0 })
+    end
+end)
+
 test.real("delete removes every key, and ends the queue's workers", function()
     local queue, keys = new_queue { 1 }
     queue:work(double)

@@ -1,0 +1,114 @@
+-- Runs every ```lua block of README.md and docs/*.md with the command, each in a fresh folder.
+--
+-- Conventions, for whoever writes an example:
+-- * A block is a whole script. It gets no arguments and an empty stdin, and must exit 0.
+-- * A ```text block that follows it, with only blank lines between, is its exact stdout.
+-- * Comments on the lines before a block change that:
+--     <!-- fragment -->    only compile it. Keep these few
+--     <!-- args: A B -->   give it these arguments
+--     <!-- exit: 1 -->     expect this exit status
+-- * These addresses stand for servers that this test starts on 127.0.0.1:
+--     http(s)://example.com, and its subdomains   the forum of scripts/demo/server.lua
+--     redis://localhost, redis://127.0.0.1        an empty Redis, with or without :6379
+--     "localhost", 6379                           the same Redis, for net.connect
+--   A block that names any other address fails without being run.
+local fs = require "pool.fs"
+local net = require "pool.net"
+local servers = require "support.servers"
+local test = require "support.test"
+
+local forum, redis_port, closed_port = servers.forum(), servers.redis(), servers.free_ports(1)
+
+--- Every fenced block, as {language, line, text, notes, follows}; `follows` is the block just before it.
+local function fenced_blocks(path)
+    local blocks, open, notes, previous, number = {}, nil, {}, nil, 0
+    for line in io.lines(path) do
+        number = number + 1
+        local indent, language = line:match "^(%s*)```(%S*)"
+        local note, value = line:match "^%s*<!%-%- (%a+):? ?(.-) ?%-%->"
+        if open and indent then
+            blocks[#blocks + 1], previous, open, notes = open, open, nil, {}
+        elseif open then
+            open.text = open.text .. line:sub(open.indent + 1) .. "\n"
+        elseif indent then
+            open = { language = language, line = number, text = "", notes = notes, indent = #indent }
+            open.follows = previous
+        elseif note then
+            notes[note] = value
+        elseif line:find "%S" then
+            notes, previous = {}, nil
+        end
+    end
+    assert(not open, path .. " ends inside a block")
+    return blocks
+end
+
+local function with_test_servers(code)
+    local redis = "127.0.0.1:" .. redis_port
+    code = code:gsub("(%a+)://([^/%s\"']+)", function(scheme, host)
+        if scheme:find "^https?$" and ("." .. host):find "%.example%.com$" then
+            return forum
+        end
+        local name = host:gsub(":6379$", "")
+        assert(scheme == "redis" and (name == "localhost" or name == "127.0.0.1"), "no test server for " .. host)
+        return "redis://" .. redis
+    end)
+    return (code:gsub("net%.connect(%b())", function(address)
+        assert(address == '("localhost", 6379)', "no test server for " .. address)
+        return ('net.connect("127.0.0.1", %d)'):format(redis_port)
+    end))
+end
+
+local function empty_redis()
+    local socket <close> = net.connect("127.0.0.1", redis_port)
+    socket:write "FLUSHALL\r\n"
+    test.equal(socket:read_line(), "+OK")
+end
+
+local function run_example(block, expected)
+    local folder, words = test.folder(), { test.write(test.folder() .. "/example.lua", with_test_servers(block.text)) }
+    for word in with_test_servers(block.notes.args or ""):gmatch "%S+" do
+        words[#words + 1] = word
+    end
+    empty_redis()
+    -- An address that a block puts together as it runs meets a proxy that refuses. Loopback skips it.
+    local proxy = "http://127.0.0.1:" .. closed_port
+    local env = { http_proxy = proxy, https_proxy = proxy, HTTPS_PROXY = proxy, no_proxy = false, NO_PROXY = false }
+    local result = test.luapool(words, { cwd = folder, env = env, timeout = 60 })
+    assert(result.code == tonumber(block.notes.exit or 0), ("exit %d: %s"):format(result.code, result.stderr))
+    if expected then
+        test.equal(result.stdout, expected)
+    end
+end
+
+local function add_page(path)
+    local blocks = fenced_blocks(path)
+    for index, block in ipairs(blocks) do
+        local after = blocks[index + 1]
+        local expected = after and after.follows == block and after.language == "text" and after.text
+        if block.language == "lua" then
+            test.real(("%s:%d"):format(path, block.line), function()
+                assert(load(block.text, "=example"))
+                if not block.notes.fragment then
+                    run_example(block, expected)
+                end
+            end)
+        end
+    end
+end
+
+local pages = { fs.stat "README.md" and "README.md" or nil }
+for path in fs.walk "docs" do
+    pages[#pages + 1] = path:match ".*%.md$"
+end
+for _, path in ipairs(pages) do
+    add_page(path)
+end
+
+test.real("an example that names another host is refused", function()
+    for _, code in ipairs { '"https://example.com.test/"', '"redis://queue"', 'net.connect("queue", 6379)' } do
+        test.contains(select(2, pcall(with_test_servers, code)), "no test server for")
+    end
+end)
+
+test.run()

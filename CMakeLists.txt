@@ -6,6 +6,7 @@ project(luapool VERSION ${version} DESCRIPTION "Bounded concurrency for Lua" LAN
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" LUAPOOL_IS_TOP_LEVEL)
 option(LUAPOOL_TESTS "Build the tests" ${LUAPOOL_IS_TOP_LEVEL})
+option(LUAPOOL_LIBRARY "Build libluapool, and install its header, the man page and the types" ON)
 option(LUAPOOL_WERROR "Treat warnings as errors" OFF)
 set(LUAPOOL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
 
@@ -30,8 +31,9 @@ endif()
 
 # A wait crosses several small files, which should inline into each other.
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
-    add_compile_options(-flto=auto -ffat-lto-objects)
+    add_compile_options(-flto=auto )
     add_link_options(-flto=auto)
+    set(luapool_merge_options -flto=auto -flinker-output=nolto-rel)
 endif()
 
 find_package(PkgConfig REQUIRED)
@@ -39,7 +41,7 @@ pkg_search_module(LUAPOOL_LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>
 pkg_check_modules(LUAPOOL_UV REQUIRED IMPORTED_TARGET libuv>=1.44.2)
 
 add_subdirectory(engine)
-if(LUAPOOL_TESTS)
+if(LUAPOOL_TESTS AND LUAPOOL_LIBRARY)
     enable_testing()
     add_subdirectory(tests)
 endif()

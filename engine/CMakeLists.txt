@@ -1,5 +1,6 @@
 # The build tree has the layout of an installation, so the command finds its modules the same way.
 set(module_folder lib/lua/5.4)
+set(LUAPOOL_MODULE_DESTINATION ${module_folder} CACHE STRING "Where the Lua modules are installed")
 
 # The built-in Lua code, as a header of bytecode.
 set(lua_root ${PROJECT_SOURCE_DIR}/lua)
@@ -30,8 +31,9 @@ function(luapool_make_module target path)
     get_filename_component(folder ${module_folder}/${path} DIRECTORY)
     set_target_properties(${target} PROPERTIES
         PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
-    target_link_options(${target} PRIVATE LINKER:-z,nodelete)
-    install(TARGETS ${target} LIBRARY DESTINATION ${folder})
+    target_link_options(${target} PRIVATE LINKER:-z,nodelete,-Bsymbolic-functions)
+    get_filename_component(destination ${LUAPOOL_MODULE_DESTINATION}/${path} DIRECTORY)
+    install(TARGETS ${target} LIBRARY DESTINATION ${destination})
 endfunction()
 
 add_library(luapool_module MODULE)
@@ -47,3 +49,7 @@ set_target_properties(luapool_command PROPERTIES
 install(TARGETS luapool_command RUNTIME DESTINATION bin)
 
 add_subdirectory(ext)
+if(LUAPOOL_LIBRARY)
+    add_subdirectory(host)
+    add_subdirectory(package)
+endif()

@@ -25,12 +25,16 @@ void lp_clock_simulate(lp_engine *engine, lp_time epoch) {
     engine->slice.countdown = 0; /* so that what ran before has no say in the order of turns */
 }
 
+lp_time lp_duration(double seconds) {
+    double nanoseconds = seconds * LP_SECOND + 0.5;
+    return nanoseconds < (double)LP_FOREVER ? (lp_time)nanoseconds : LP_FOREVER;
+}
+
 lp_time lp_check_duration(lua_State *L, int index, const char *what) {
     double seconds = lua_type(L, index) == LUA_TNUMBER ? lua_tonumber(L, index) : -1;
     if (!(seconds >= 0))
         lp_raise_bad_value(L, index, what, "a number of seconds, 0 or more");
-    double nanoseconds = seconds * LP_SECOND + 0.5;
-    return nanoseconds < (double)LP_FOREVER ? (lp_time)nanoseconds : LP_FOREVER;
+    return lp_duration(seconds);
 }
 
 static int turn_resumed(lua_State *L, void *engine) {

@@ -13,10 +13,19 @@ static void refuse_task(lua_State *L, const lp_engine *engine) {
     lua_pop(L, 2);
 }
 
+/* NULL once it has closed; the state may go on without it. */
+static lp_engine *engine_if_open(lua_State *L) {
+    return *(lp_engine **)lua_touserdata(L, lua_upvalueindex(1));
+}
+
 /* Calls the original with all the arguments, while `coroutine` is the one that runs. */
 static int call_original(lua_State *L, lp_engine *engine, lua_State *coroutine) {
     lua_pushvalue(L, lua_upvalueindex(2));
     lua_insert(L, 1);
+    if (!engine) {
+        lua_call(L, lua_gettop(L) - 1, LUA_MULTRET);
+        return lua_gettop(L);
+    }
     lp_watchdog_follow(engine, coroutine);
     int status = lua_pcall(L, lua_gettop(L) - 1, LUA_MULTRET, 0);
     lp_watchdog_follow(engine, L);
@@ -27,15 +36,16 @@ static int call_original(lua_State *L, lp_engine *engine, lua_State *coroutine) 
 
 /* resume(coroutine, ...) and close(coroutine) */
 static int tracked_call(lua_State *L) {
-    lp_engine *engine = lp_engine_of(L);
+    lp_engine *engine = engine_if_open(L);
     luaL_checktype(L, 1, LUA_TTHREAD);
-    refuse_task(L, engine);
+    if (engine)
+        refuse_task(L, engine);
     return call_original(L, engine, lua_tothread(L, 1));
 }
 
 /* Upvalue 3 is the coroutine. */
 static int tracked_wrapper(lua_State *L) {
-    return call_original(L, lp_engine_of(L), lua_tothread(L, lua_upvalueindex(3)));
+    return call_original(L, engine_if_open(L), lua_tothread(L, lua_upvalueindex(3)));
 }
 
 static int tracked_wrap(lua_State *L) {
@@ -61,6 +71,10 @@ void lp_coroutines_track(lua_State *L) {
         for (size_t i = 0; i < sizeof replacements / sizeof *replacements; i++) {
             lp_engine_push_box(L);
             lua_getfield(L, -2, replacements[i].name);
+            if (lua_tocfunction(L, -1) == replacements[i].func) { /* by an earlier engine of this state */
+                lua_getupvalue(L, -1, 2);
+                lua_remove(L, -2);
+            }
             lua_pushcclosure(L, replacements[i].func, 2);
             lua_setfield(L, -2, replacements[i].name);
         }

@@ -28,7 +28,7 @@ bool lp_slice_check(lp_engine *engine) {
     slice->countdown = slice->stride = quick ? (int)least(slice->stride * 2 + 1, MAX_STRIDE) : 1;
     slice->checked_at = now;
     bool timer_due = engine->timers && engine->timers->when <= now + engine->clock.skew;
-    return slice->over = timer_due || now - slice->polled_at >= SLICE;
+    return slice->over = timer_due || now >= slice->ends_at;
 }
 
 /* The stock interpreter answers Ctrl-C by setting this very hook on its main coroutine. Looking for
@@ -49,6 +49,7 @@ static void poll_now(lp_engine *engine) {
         notice_stock_interrupt(engine);
     engine->slice.over = false;
     engine->slice.polled_at = lp_clock_real();
+    engine->slice.ends_at = engine->slice.polled_at + SLICE;
     lp_timers_fire(engine, lp_clock_now(engine));
 }
 
@@ -119,21 +120,19 @@ void lp_driver_run(lp_engine *engine) {
     engine->driving = false;
 }
 
-bool lp_driver_step(lp_engine *engine, lp_time budget) {
-    if (engine->driving)
-        return false;
+void lp_driver_step(lp_engine *engine, lp_time budget) {
     engine->driving = true;
     poll_now(engine);
     lp_time end = engine->slice.polled_at + budget;
     while (!lp_list_empty(&engine->ready) || skip_ahead(engine)) {
+        engine->slice.ends_at = least(engine->slice.ends_at, end);
         if (!lp_list_empty(&engine->ready))
             lp_fiber_run(engine, pop_ready(engine));
         if (engine->slice.over || lp_slice_over(engine)) {
             poll_now(engine);
-            if (engine->slice.polled_at + SLICE > end)
+            if (engine->slice.polled_at >= end)
                 break;
         }
     }
     engine->driving = false;
-    return true;
 }

@@ -90,7 +90,8 @@ static void close_handle(lp_engine *engine, void *handle) {
     uv_close(handle, handle_closed);
 }
 
-void lp_engine_abandon(lp_engine *engine) {
+/* Ends everything at once, running no Lua. */
+static void abandon(lp_engine *engine) {
     engine->closed = true;
     engine->timers = NULL;
     lp_link_init(&engine->ready);
@@ -135,8 +136,19 @@ static int box_collected(lua_State *L) {
         lua_pcall(L, 0, 0, 0);
     }
     *box = NULL;
-    lp_engine_abandon(engine);
+    abandon(engine);
     return 0;
+}
+
+static int close_box(lua_State *L) {
+    lp_engine_push_box(L);
+    return lua_isnil(L, 1) ? 0 : box_collected(L);
+}
+
+void lp_engine_close(lua_State *L) {
+    lua_pushcfunction(L, close_box);
+    if (lua_pcall(L, 0, 0, 0) != LUA_OK)
+        lua_pop(L, 1);
 }
 
 static int open_loop(lp_engine *engine, uv_loop_t *host_loop) {

@@ -23,7 +23,7 @@ typedef struct lp_resource {
 /* Tells when the running fibers have had enough time, while reading the clock only now and then. */
 typedef struct {
     int countdown, stride;
-    lp_time checked_at, polled_at; /* real time */
+    lp_time checked_at, polled_at, ends_at; /* real time */
     bool over;
 } lp_slice;
 
@@ -44,6 +44,7 @@ typedef struct lp_profile {
     bool whole_lines;     /* other threads print too */
     /* Told of each child's life, by a program that owns the process and ends them on a signal. */
     void (*on_child)(int pid, bool alive);
+    const char *module_path; /* goes before package.cpath, unless it is NULL or empty */
     void (*print)(const char *line, size_t size, void *data);
     int (*thread_init)(lp_engine *engine, void *data);
     void *data;
@@ -112,8 +113,8 @@ lp_engine *lp_engine_find(lua_State *L);
 void lp_engine_push_box(lua_State *L);
 /* luaL_setfuncs, for functions that call lp_engine_of. */
 void lp_engine_setfuncs(lua_State *L, const luaL_Reg *functions);
-/* Ends everything at once, running no Lua. The engine is freed when its last reference goes. */
-void lp_engine_abandon(lp_engine *engine);
+/* Does to the engine what lua_close would, and leaves the state. It is freed with its last reference. */
+void lp_engine_close(lua_State *L);
 /* Whatever has a libuv callback still to come holds a reference. */
 void lp_engine_retain(lp_engine *engine);
 void lp_engine_release(lp_engine *engine);
@@ -159,8 +160,8 @@ void lp_mailbox_close(lp_engine *engine);
 
 /* Runs the engine until the outside fiber's turn comes. Owned loops only. */
 void lp_driver_run(lp_engine *engine);
-/* Runs what is ready for about `budget`, without blocking. False if called from inside itself. */
-bool lp_driver_step(lp_engine *engine, lp_time budget);
+/* Runs what is ready for about `budget`, without blocking. */
+void lp_driver_step(lp_engine *engine, lp_time budget);
 /* Sleeps until there is something to do. Owned loops only. */
 void lp_driver_sleep(lp_engine *engine);
 /* How long the engine may be left alone, unless its loop has events; LP_FOREVER for no bound. */

@@ -23,12 +23,12 @@ struct luapool_token {
     const luapool_function *function;
     void *context;
     lp_fiber *waiter;
-    bool completed, cancelled, abandoned, always_finishes;
+    bool started, completed, cancelled, abandoned, always_finishes;
     alignas(max_align_t) char data[];
 };
 
 static void destroy(luapool_token *token) {
-    if (token->function->release)
+    if (token->function->release && (token->started || !token->function->start))
         token->function->release(token->data);
     lp_free(token);
 }
@@ -147,6 +147,7 @@ static void run_work(lp_errand *errand) {
 static int call_start(lua_State *L) {
     luapool_token *token = lua_touserdata(L, -1);
     lua_pop(L, 1);
+    token->started = true;
     token->function->start(L, token->data, token, token->context);
     return 0;
 }

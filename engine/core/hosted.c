@@ -8,7 +8,9 @@ static void on_timer(uv_timer_t *handle) {
 
 static void on_idle(uv_idle_t *handle) {
     lp_engine *engine = handle->data;
-    lp_driver_step(engine, 0);
+    if (engine->driving) /* the host has re-entered its loop from one of our callbacks */
+        return;
+    lp_driver_step(engine, LP_MILLISECOND);
     lp_time patience = lp_driver_patience(engine);
     if (patience > 0)
         uv_idle_stop(handle);

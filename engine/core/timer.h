@@ -41,6 +41,8 @@ double lp_clock_seconds(const lp_engine *engine, lp_time time);
 /* Switches to the virtual clock, on which `epoch` shows as zero. */
 void lp_clock_simulate(lp_engine *engine, lp_time epoch);
 
+/* Seconds, which are not negative, as nanoseconds up to LP_FOREVER. */
+lp_time lp_duration(double seconds);
 /* Reads seconds from the stack; math.huge gives LP_FOREVER. `what` opens the error message. */
 lp_time lp_check_duration(lua_State *L, int index, const char *what);
 

@@ -18,8 +18,138 @@ extern "C" {
 struct uv_loop_s;
 typedef struct luapool_engine luapool_engine;
 
+/* An engine belongs to the thread that made it, which is called the loop's thread here. Unless a
+ * function says otherwise, call it there. Times are seconds. Structs start with their own size and are
+ * otherwise zero by default; later versions only add members at the end.
+ *
+ * Functions that return int give 0, or one of these with a text in luapool_message. */
+enum {
+    LUAPOOL_FAILED = -1, /* a script did not load or raised, or the system refused something */
+    LUAPOOL_CANCELLED = -2,
+    LUAPOOL_TIMED_OUT = -3, /* the job's deadline */
+    LUAPOOL_NO_MEMORY = -4,
+    LUAPOOL_MISUSE = -5,
+    LUAPOOL_CLOSED = -6
+};
+
 /* What scripts may do. */
-enum { LUAPOOL_CAN_EXEC = 1, LUAPOOL_CAN_FILES = 2, LUAPOOL_CAN_NETWORK = 4 };
+enum {
+    LUAPOOL_CAN_EXEC = 1,
+    LUAPOOL_CAN_FILES = 2,
+    LUAPOOL_CAN_NETWORK = 4,
+    LUAPOOL_CAN_NATIVE = 8, /* load C modules other than luapool's own */
+    LUAPOOL_CAN_BYTECODE = 16,
+    LUAPOOL_CAN_DEBUG = 32,
+    LUAPOOL_CAN_ALL = 0x7FFFFFFF /* those of later versions too */
+};
+
+/* --- Engines --- */
+
+typedef struct luapool_config {
+    size_t size; /* sizeof(luapool_config) */
+    /* The host's state, with its libraries open; the host closes it. NULL: the engine makes one. */
+    lua_State *state;
+    /* The host's loop, which the engine never runs. NULL: the engine has its own. */
+    struct uv_loop_s *loop;
+    /* LUAPOOL_CAN_* bits that scripts lack. This changes the state's standard libraries for good. */
+    unsigned deny;
+    /* A signal that the engine may take over, such as SIGRTMIN, to interrupt cancelled and overdue
+     * scripts that never wait. 0: they are not interrupted. */
+    int interrupt_signal;
+    /* How long a cancelled job may clean up before it is aborted, shields included. 0 means 5. */
+    double grace;
+    /* Bytes for Lua and the engine together, threads included. 0: no limit. Not with `state`. */
+    size_t memory_limit;
+    /* Used for Lua and the engine, from any thread. NULL: malloc. Not with `state`. */
+    lua_Alloc allocate;
+    /* Gets each line of `print`, with its newline, on the thread that printed it. NULL: stdout. */
+    void (*print)(const char *line, size_t size, void *data);
+    /* Runs on each thread that `threads = true` starts, to prepare that thread's own engine with
+     * luapool_state and luapool_register. Returns 0, or else that thread is not used. */
+    int (*thread_init)(luapool_engine *engine, void *data);
+    /* For `allocate`, `print` and `thread_init`. */
+    void *data;
+    /* Where pool.http and the other extensions are, in the form of package.cpath. It is copied.
+     * NULL: beside the shared library, and on Lua's own path. */
+    const char *module_path;
+} luapool_config;
+
+/* Makes an engine; `config` may be NULL. On failure `*engine` is NULL, and `*reason`, if `reason` is
+ * not NULL, is a static text. Every engine needs luapool_close or luapool_free, even after lua_close. */
+LUAPOOL_EXPORT int luapool_new(const luapool_config *config, luapool_engine **engine, const char **reason);
+/* Why the latest failing call failed. Valid until the next call on this engine; never NULL. */
+LUAPOOL_EXPORT const char *luapool_message(const luapool_engine *engine);
+/* The engine's main Lua thread; NULL once the host has closed its own state. */
+LUAPOOL_EXPORT lua_State *luapool_state(const luapool_engine *engine);
+
+/* Cancels all jobs and, once they have ended, frees the engine and calls `closed`, which may be NULL.
+ * Call it once, from anywhere on the loop's thread. Keep running the loop, or luapool_step, until then.
+ * If the host has closed its state already, `closed` may be called before this returns. */
+LUAPOOL_EXPORT void luapool_close(luapool_engine *engine, void (*closed)(void *data), void *data);
+/* The same, but blocks. LUAPOOL_MISUSE on a host's loop or inside a callback. NULL is ignored. */
+LUAPOOL_EXPORT int luapool_free(luapool_engine *engine);
+
+/* --- Jobs --- */
+
+/* Names a job; never 0, and never used again by that engine. */
+typedef uint64_t luapool_job;
+
+/* How a job ended. It and all that it points to are valid during the callback only. */
+typedef struct luapool_result {
+    luapool_job job;
+    int status;                             /* 0 or a LUAPOOL_* code */
+    const char *kind, *message, *traceback; /* of the error; "" where there is none */
+    /* The top `count` values of `state` are the job's results, or its error object. With no values,
+     * `state` may be NULL. */
+    lua_State *state;
+    int count;
+} luapool_result;
+
+typedef struct luapool_job_options {
+    size_t size; /* sizeof(luapool_job_options) */
+    /* Called exactly once for a job that has started, after all its work has ended, and never from the
+     * call that starts it. NULL: that call blocks instead, which needs the engine's own loop. */
+    void (*done)(const luapool_result *result, void *data);
+    void *data;
+    /* If not NULL, receives the job's name before it runs. */
+    luapool_job *id;
+    /* The job is cancelled this long after its start. 0: never. */
+    double deadline;
+    /* Values on top of luapool_state's stack that become the job's `...`. They are popped even if it
+     * fails to start, unless these options are at fault. */
+    int arguments;
+    /* How many results a blocking job that succeeds leaves on that stack, or LUA_MULTRET. */
+    int results;
+    /* Globals that the script sets are its own, and end with it. Not for luapool_call. */
+    bool own_environment;
+} luapool_job_options;
+
+/* Start a job; `options` may be NULL. A blocking job returns its status. With `done`, 0 means that it has
+ * started, and anything else that `done` will not be called. */
+LUAPOOL_EXPORT int luapool_run_string(luapool_engine *engine, const char *code, const luapool_job_options *options);
+LUAPOOL_EXPORT int luapool_run_file(luapool_engine *engine, const char *path, const luapool_job_options *options);
+/* The job is the function below the arguments on luapool_state's stack, and is popped with them. */
+LUAPOOL_EXPORT int luapool_call(luapool_engine *engine, const luapool_job_options *options);
+
+/* Begins to cancel a job. LUAPOOL_MISUSE, which is harmless, if it has ended. */
+LUAPOOL_EXPORT int luapool_cancel(luapool_engine *engine, luapool_job job);
+/* Soon cancels every job that there is by then. Safe from any thread and from a signal handler, until
+ * luapool_close, luapool_free or lua_close is called. */
+LUAPOOL_EXPORT void luapool_cancel_all(luapool_engine *engine);
+
+/* --- Driving an engine that has its own loop --- */
+
+/* Runs until no job is left. Like luapool_step, it may return LUAPOOL_CLOSED. */
+LUAPOOL_EXPORT int luapool_drain(luapool_engine *engine);
+/* Runs what is ready without blocking, and stops at the first wait after `budget`. LUAPOOL_CLOSED means
+ * that luapool_close has finished, and the engine is gone. LUAPOOL_MISUSE inside a callback. */
+LUAPOOL_EXPORT int luapool_step(luapool_engine *engine, double budget);
+/* Step when this descriptor is readable. It is the engine's: do not read or close it. */
+LUAPOOL_EXPORT int luapool_fd(const luapool_engine *engine);
+/* Or after this many milliseconds; -1 for no bound. Ask again before every sleep. */
+LUAPOOL_EXPORT int luapool_timeout(luapool_engine *engine);
+
+/* --- Modules --- */
 
 /* Opens the module `pool`, giving the state an engine if it has none. */
 LUAPOOL_EXPORT int luaopen_pool(lua_State *L);
@@ -50,10 +180,14 @@ typedef struct luapool_function {
     bool (*cancel)(void *data);
     /* Pushes the results and returns their number, or raises. Skipped for a cancelled call. */
     int (*finish)(lua_State *L, void *data);
-    /* Called exactly once for each call, however it went. If the engine has closed by the time of
+    /* Called exactly once for each call that reached `start`. If the engine has closed by the time of
      * completion, it runs inside luapool_complete. */
     void (*release)(void *data);
 } luapool_function;
+
+/* Makes it the global `function->name`. The struct is not copied, and must outlive the engine and its
+ * tokens. `context` goes to `start`. */
+LUAPOOL_EXPORT int luapool_register(luapool_engine *engine, const luapool_function *function, void *context);
 
 /* Completes an asynchronous call. Call it exactly once for each token, from any thread. The token is
  * valid until then, even if the task was cancelled or the engine has closed. */

@@ -5,6 +5,8 @@
 #include "io/terminal.h"
 #include "threads/team.h"
 
+#include <string.h>
+
 #include "chunks.h" /* generated from lua/pool */
 
 static const lp_builtin builtins[] = {
@@ -28,6 +30,14 @@ static const luaL_Reg public_modules[] = {
     {NULL, NULL},
 };
 
+static void prepend_to_cpath(lua_State *L, const char *pattern) {
+    lua_getglobal(L, "package");
+    lua_getfield(L, -1, "cpath");
+    lua_pushfstring(L, "%s;%s", pattern, lua_tostring(L, -1));
+    lua_setfield(L, -3, "cpath");
+    lua_pop(L, 2);
+}
+
 lp_engine *lp_module_install(lua_State *L, const lp_profile *profile, uv_loop_t *host_loop) {
     lp_loader_install(L, builtins);
     lp_engine *engine = lp_engine_new(L, profile, host_loop);
@@ -39,7 +49,33 @@ lp_engine *lp_module_install(lua_State *L, const lp_profile *profile, uv_loop_t 
     lp_output_install(L, profile);
     if (profile->interrupt_signal)
         lp_interrupts_enable(L, engine, profile->interrupt_signal);
+    if (profile->module_path && *profile->module_path)
+        prepend_to_cpath(L, profile->module_path);
+    if (profile->denied) {
+        lp_import(L, "pool.sandbox");
+        lua_pushinteger(L, profile->denied);
+        lua_call(L, 1, 0);
+    }
     return engine;
+}
+
+static int forget_modules(lua_State *L) {
+    luaL_getsubtable(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);
+    for (lua_pushnil(L); lua_next(L, 1); lua_settop(L, 2)) {
+        const char *name = lua_type(L, 2) == LUA_TSTRING ? lua_tostring(L, 2) : "";
+        if (strcmp(name, "pool") == 0 || strncmp(name, "pool.", 5) == 0) {
+            lua_pushnil(L);
+            lua_setfield(L, 1, name);
+        }
+    }
+    return 0;
+}
+
+void lp_module_remove(lua_State *L) {
+    lp_engine_close(L);
+    lua_pushcfunction(L, forget_modules);
+    if (lua_pcall(L, 0, 0, 0) != LUA_OK)
+        lua_pop(L, 1);
 }
 
 static int open_public(lua_State *L, const char *module) {

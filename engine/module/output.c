@@ -16,7 +16,7 @@ static int print_line(lua_State *L) {
     luaL_addchar(&line, '\n');
     if (engine && engine->profile.print) {
         engine->profile.print(luaL_buffaddr(&line), luaL_bufflen(&line), engine->profile.data);
-    } else if (engine || !lua_toboolean(L, lua_upvalueindex(2))) {
+    } else {
         (void)fwrite(luaL_buffaddr(&line), 1, luaL_bufflen(&line), stdout);
         (void)fflush(stdout);
     }
@@ -53,8 +53,7 @@ void lp_output_install(lua_State *L, const lp_profile *profile) {
     if (!profile->print && !profile->whole_lines)
         return;
     lp_engine_push_box(L);
-    lua_pushboolean(L, profile->print != NULL);
-    lua_pushcclosure(L, print_line, 2);
+    lua_pushcclosure(L, print_line, 1);
     lua_setglobal(L, "print");
     if (!profile->whole_lines)
         return;

@@ -100,7 +100,9 @@ static void push_function(unpacker *self) {
         if (*self->at == LP_TAG_SAME_UPVALUE) {
             self->at++;
             push_again(self);
-            lua_upvaluejoin(L, -2, upvalue, -1, (int)take_varint(self));
+            int other = (int)take_varint(self);
+            expect(self, lua_isfunction(L, -1) && lua_upvalueid(L, -1, other));
+            lua_upvaluejoin(L, -2, upvalue, -1, other);
             lua_pop(L, 1);
         } else {
             push_value(self);

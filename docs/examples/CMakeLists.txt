@@ -1,0 +1,15 @@
+# Builds against an installed luapool, or inside a build that has its targets.
+cmake_minimum_required(VERSION 3.18)
+project(luapool_examples C)
+if(NOT TARGET luapool::luapool)
+    find_package(luapool 1 REQUIRED)
+endif()
+
+foreach(example blocking server frames own_state)
+    add_executable(${example} ${example}.c)
+    target_compile_options(${example} PRIVATE -Wno-unused-parameter -Wno-missing-field-initializers)
+endforeach()
+target_link_libraries(blocking PRIVATE luapool::luapool)
+target_link_libraries(server PRIVATE luapool::luapool)
+target_link_libraries(frames PRIVATE luapool::luapool)
+target_link_libraries(own_state PRIVATE luapool::static)

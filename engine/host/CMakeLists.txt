@@ -1,0 +1,32 @@
+file(GLOB host_sources CONFIGURE_DEPENDS *.c)
+add_library(luapool_host OBJECT ${host_sources})
+target_link_libraries(luapool_host PRIVATE luapool_engine)
+
+# Both libraries are made from one object in which only the public names are global, so that the
+# static one cannot clash with a host's names either.
+set(objects $<TARGET_OBJECTS:luapool_engine> $<TARGET_OBJECTS:luapool_host>)
+add_custom_command(
+    OUTPUT luapool.o
+    COMMAND ${CMAKE_C_COMPILER} -r -nostdlib -fPIC ${luapool_merge_options} -o luapool.o ${objects}
+    COMMAND ${CMAKE_OBJCOPY} --localize-hidden luapool.o
+    DEPENDS luapool_engine luapool_host ${objects}
+    COMMAND_EXPAND_LISTS VERBATIM)
+add_custom_target(luapool_object DEPENDS luapool.o)
+
+function(luapool_add_library target kind alias)
+    add_library(${target} ${kind} ${CMAKE_CURRENT_BINARY_DIR}/luapool.o)
+    add_library(luapool::${alias} ALIAS ${target})
+    add_dependencies(${target} luapool_object)
+    set_target_properties(${target} PROPERTIES
+        OUTPUT_NAME luapool EXPORT_NAME ${alias} LINKER_LANGUAGE C
+        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+    target_include_directories(${target} INTERFACE
+        $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/engine/include> $<INSTALL_INTERFACE:include>)
+    target_link_libraries(${target} PUBLIC PkgConfig::LUAPOOL_LUA PkgConfig::LUAPOOL_UV ${CMAKE_DL_LIBS})
+    install(TARGETS ${target} EXPORT luapool LIBRARY DESTINATION lib ARCHIVE DESTINATION lib)
+endfunction()
+
+luapool_add_library(luapool_shared SHARED luapool)
+luapool_add_library(luapool_static STATIC static)
+set_target_properties(luapool_shared PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR})
+target_link_options(luapool_shared PRIVATE LINKER:-z,nodelete,-Bsymbolic-functions)

@@ -1,0 +1,33 @@
+/* What an engine has when a C host made it with luapool_new. */
+#ifndef LP_HOST_H
+#define LP_HOST_H
+
+#include "module/module.h"
+
+typedef struct lp_host {
+    lp_engine *engine;
+    bool owns_state, closing;
+    lp_time grace;
+    lp_link jobs;
+    luapool_job last_job;
+    lp_timer patience; /* ends the wait for background work, when closing */
+    const char *message;
+    char *copied_message, *module_path;
+} lp_host;
+
+/* Records the message for luapool_message, and returns the code. */
+int lp_host_fail(lp_engine *engine, int code, const char *message);
+/* Returns 0 if the engine can take work from the host, and if `drives`, be driven by it now. */
+int lp_host_check(lp_engine *engine, bool drives);
+/* Calls `function` on the main thread, with `data` pushed after the `count` values that it pops. */
+int lp_host_protect(lp_engine *engine, lua_CFunction function, void *data, int count);
+/* Copies a struct that starts with its size, from a host built with any version of the header. */
+bool lp_host_read_struct(void *ours, size_t our_size, const void *theirs);
+/* Ends a close that has nothing left to wait for. If so, the engine may be gone. */
+bool lp_host_finish_closing(lp_engine *engine);
+bool lp_host_may_finish(const lp_engine *engine);
+
+/* Runs no Lua. */
+void lp_jobs_cancel(lp_engine *engine);
+
+#endif

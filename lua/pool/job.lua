@@ -1,0 +1,50 @@
+-- The Lua half of a host's job (engine/host/job.c).
+local core = require "pool.core"
+local errors = require "pool.errors"
+local ownership = require "pool.ownership"
+
+local job = {}
+
+---@param raised boolean
+---@param ... any
+---@return boolean? ok nil if it was cancelled
+---@return any ... its results; or the error's kind, message and traceback, and the error
+local function conclude(raised, ...)
+    local first, second = ...
+    local failed = raised or (first == nil and second ~= nil)
+    local ok, err = ownership.settle(core.take_owner(), failed, raised and first or second)
+    if ok then
+        return true, ...
+    elseif ok == nil then
+        return nil
+    end
+    return false, err.kind, tostring(err), err.traceback, err
+end
+
+---@param ok boolean
+---@param ... any
+---@return boolean?, any ...
+local function caught(ok, ...)
+    return conclude(not ok, ...)
+end
+
+---@param fn function
+---@param ... any
+---@return boolean?, any ...
+function job.run(fn, ...)
+    if core.cancelled() then
+        return nil
+    end
+    return caught(xpcall(fn, errors.adopt, ...))
+end
+
+---Reads fall through to the globals; writes stay.
+---@return table
+function job.new_environment()
+    local environment = setmetatable({}, { __index = _G })
+    environment._G = environment
+    require("pool.environments")[environment] = true
+    return environment
+end
+
+return job

@@ -1,0 +1,54 @@
+-- The example hosts of docs/examples, as the build has made them.
+local net = require "pool.net"
+local pool = require "pool"
+local test = require "support.test"
+
+local function example(name)
+    return test.build .. "/tests/examples/" .. name
+end
+
+test.real("a blocking C function is mapped over", function()
+    test.equal(pool.exec({ example "blocking" }).stdout, "2\t4\t6\t8\t10\t12\n")
+    test.contains(test.read "docs/embedding.md", test.read "docs/examples/blocking.c")
+end)
+
+test.real("a frame loop gets its turns while a script runs", function()
+    local frames = pool.exec({ example "frames" }).stdout:match "^2000000\thello\n(%d+) frames\n$"
+    assert(tonumber(frames) > 2)
+end)
+
+test.real("a host with its own state is linked statically", function()
+    test.equal(pool.exec({ example "own_state" }).stdout, "THREE AT A TIME\n")
+    assert(not pool.exec({ "ldd", example "own_state" }).stdout:find "libluapool")
+end)
+
+test.real("a server answers while scripts run, and cancels one", function()
+    local ports = pool.channel(1)
+    local function serve()
+        pool.exec({ example "server" }, {
+            stdout = function(port)
+                ports:send(math.tointeger(port))
+            end,
+        })
+    end
+    local function converse()
+        local socket <close> = net.connect("127.0.0.1", ports:recv())
+        local function say(line, ...)
+            socket:write(line .. "\n")
+            for _, expected in ipairs { ... } do
+                test.contains(socket:read_line(), expected)
+            end
+        end
+        say("run require('pool').each(require('pool').range(math.huge), math.abs)", "started 1")
+        say("ping", "pong")
+        say("run return table.concat(require('pool').map({1, 2, 3}, square), ' ')", "started 2", "done 2 1 4 9")
+        say("run io.open 'x'", "started 3", "needs the files capability")
+        say("cancel 1", "failed 1 the job was cancelled")
+        say("run require('pool').sleep(1000)", "started 4")
+        say("quit", "failed 4")
+        test.equal(socket:read(), nil)
+    end
+    pool.all { serve, converse }
+end)
+
+test.run()

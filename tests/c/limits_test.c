@@ -114,7 +114,7 @@ TEST(a_script_that_never_stops_allocating_is_stopped_and_the_next_job_runs) {
     for (size_t i = 0; i < sizeof hogs / sizeof *hogs; i++) {
         if (luapool_run_string(engine, hogs[i], JOB(.own_environment = true)) != LUAPOOL_NO_MEMORY)
             fail_msg("%s: %s", hogs[i], luapool_message(engine));
-print_message("%zu\n", i);        RUN(engine, "assert(#pool.map({('x'):rep(1 << 19)}, string.upper)[1] == 1 << 19)");
+        RUN(engine, "assert(#pool.map({('x'):rep(1 << 19)}, string.upper)[1] == 1 << 19)");
     }
     luapool_free(engine);
 }

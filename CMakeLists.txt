@@ -6,9 +6,10 @@ project(luapool VERSION ${version} DESCRIPTION "Bounded concurrency for Lua" LAN
 
 string(COMPARE EQUAL "${CMAKE_SOURCE_DIR}" "${PROJECT_SOURCE_DIR}" LUAPOOL_IS_TOP_LEVEL)
 option(LUAPOOL_TESTS "Build the tests" ${LUAPOOL_IS_TOP_LEVEL})
-option(LUAPOOL_LIBRARY "Build libluapool, and install its header, the man page and the types" ON)
+option(LUAPOOL_LIBRARY "Build libluapool, for C hosts" ON)
 option(LUAPOOL_WERROR "Treat warnings as errors" OFF)
 set(LUAPOOL_SANITIZE "" CACHE STRING "Sanitizers, such as address,undefined or thread")
+set(LUAPOOL_LUA_PACKAGE "lua5.4;lua-5.4;lua54;lua" CACHE STRING "pkg-config's name for Lua 5.4, or names to try")
 
 if(LUAPOOL_IS_TOP_LEVEL)
     set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
@@ -22,6 +23,7 @@ set(CMAKE_C_STANDARD 11)
 set(CMAKE_C_EXTENSIONS ON)
 set(CMAKE_C_VISIBILITY_PRESET hidden)
 set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_INSTALL_RPATH_USE_LINK_PATH ON) # for a Lua or libuv outside the system's folders
 add_compile_definitions(_GNU_SOURCE)
 add_compile_options(-Wall -Wextra -fno-plt $<$<BOOL:${LUAPOOL_WERROR}>:-Werror>)
 if(LUAPOOL_SANITIZE)
@@ -31,13 +33,17 @@ endif()
 
 # A wait crosses several small files, which should inline into each other.
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
-    add_compile_options(-flto=auto )
+    add_compile_options(-flto=auto)
     add_link_options(-flto=auto)
     set(luapool_merge_options -flto=auto -flinker-output=nolto-rel)
 endif()
 
 find_package(PkgConfig REQUIRED)
-pkg_search_module(LUAPOOL_LUA REQUIRED IMPORTED_TARGET lua5.4 lua-5.4 lua54 lua>=5.4)
+pkg_search_module(LUAPOOL_LUA REQUIRED IMPORTED_TARGET ${LUAPOOL_LUA_PACKAGE})
+if(NOT LUAPOOL_LUA_VERSION MATCHES "^5\\.4")
+    message(FATAL_ERROR "luapool needs Lua 5.4, but found ${LUAPOOL_LUA_VERSION}; "
+        "install liblua5.4-dev (on Debian or Ubuntu), or set LUAPOOL_LUA_PACKAGE")
+endif()
 pkg_check_modules(LUAPOOL_UV REQUIRED IMPORTED_TARGET libuv>=1.44.2)
 
 add_subdirectory(engine)

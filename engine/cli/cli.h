@@ -11,18 +11,41 @@ typedef struct {
     char **argv;
     int script;      /* index of the script's name; argc if there is none */
     int options_end; /* index after the last option */
-    bool simulate, progress;
+    bool simulate, progress, timeline;
+    const char *picture, *trace; /* paths, or NULL */
 } lp_arguments;
 
 /* Returns -1 to go on, or else the exit status, having printed what there is to say. */
 int lp_arguments_parse(lp_arguments *arguments, int argc, char **argv);
 
-/* Makes SIGINT, SIGTERM, SIGHUP and a closed stdout cancel the script, and os.exit end its children. */
+/* Makes SIGINT, SIGTERM, SIGHUP and a closed stdout cancel the script, and os.exit end its children.
+ * SIGUSR1 prints the status. */
 void lp_signals_install(lua_State *L, lp_engine *engine);
 void lp_signals_note_child(int pid, bool alive);
 /* The engine is about to close. */
 void lp_signals_detach(void);
 /* The signal that ended the script, or 0. */
 int lp_signals_received(void);
+
+void lp_status_install(lua_State *L);
+/* For on_poke. It runs built-in Lua only, on a coroutine of its own, and cannot raise. */
+void lp_status_print(void);
+
+/* Creates the files that the options name. False, having said why, if it cannot. */
+bool lp_watch_open(const lp_arguments *arguments);
+void lp_watch_install(lua_State *L, lp_engine *engine, const lp_arguments *arguments);
+/* Draws the timeline and ends the trace, once. False, having said why, if either is incomplete. */
+bool lp_watch_finish(lua_State *L);
+
+/* Takes ownership of `fd`. Returns 0 or an errno. */
+int lp_trace_open(int fd);
+void lp_trace_start(lp_engine *engine);
+/* write_trace(event) */
+int lp_trace_write(lua_State *L);
+/* Writes what is buffered. Safe in a signal handler. */
+void lp_trace_rescue(void);
+/* These two return 0 or an errno. */
+int lp_trace_finish(void);
+int lp_write_all(int fd, const char *bytes, size_t size);
 
 #endif

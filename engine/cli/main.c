@@ -97,14 +97,7 @@ static int run(lua_State *L) {
     lp_signals_install(L, engine);
     if (arguments->simulate)
         lp_clock_simulate(engine, lp_clock_now(engine));
-    if (arguments->progress) {
-        lp_import(L, "pool.core");
-        lua_newtable(L);
-        lua_pushboolean(L, true);
-        lua_setfield(L, -2, "progress");
-        lua_setfield(L, -2, "watching");
-        lua_pop(L, 1);
-    }
+    lp_watch_install(L, engine, arguments);
     lua_gc(L, LUA_GCGEN, 0, 0);
 
     lua_pushcfunction(L, lp_error_handler);
@@ -125,9 +118,10 @@ static int run(lua_State *L) {
         }
     }
     engine->watchdog.running = NULL;
+    bool recorded = lp_watch_finish(L);
     if (status == LP_EXIT_FAILED)
         report(L, OUTCOME);
-    lua_pushinteger(L, status);
+    lua_pushinteger(L, status == 0 && !recorded ? LP_EXIT_FAILED : status);
     return 1;
 }
 
@@ -137,6 +131,8 @@ int main(int argc, char **argv) {
     int status = lp_arguments_parse(&arguments, argc, argv);
     if (status >= 0)
         return status;
+    if (!lp_watch_open(&arguments))
+        return LP_EXIT_USAGE;
 
     lua_State *L = luaL_newstate();
     if (!L) {

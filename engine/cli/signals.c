@@ -17,6 +17,7 @@ static atomic_bool exiting;
 
 static _Atomic(lp_engine *) the_engine;
 static atomic_int received;
+static atomic_bool cancel_wanted, status_wanted;
 
 void lp_signals_note_child(int pid, bool alive) {
     uint64_t bit = UINT64_C(1) << (pid % WORD_BITS);
@@ -42,8 +43,18 @@ static bool signal_children(int number) {
     return found;
 }
 
-static void cancel_script(lp_engine *engine) {
-    lp_scope_cancel(engine, &engine->outside.base, LP_INTERRUPTED);
+static void answer_signals(lp_engine *engine) {
+    if (atomic_exchange(&status_wanted, false))
+        lp_status_print();
+    if (atomic_exchange(&cancel_wanted, false))
+        lp_scope_cancel(engine, &engine->outside.base, LP_INTERRUPTED);
+}
+
+static void ask_engine(atomic_bool *wanted) {
+    lp_engine *engine = the_engine;
+    *wanted = true;
+    if (engine)
+        lp_engine_poke(engine);
 }
 
 static bool stdout_is_broken(void) {
@@ -54,16 +65,18 @@ static bool stdout_is_broken(void) {
 static void on_signal(int number) {
     int saved = errno, none = 0;
     lp_engine *engine = the_engine;
-    if (number == SIGPIPE && !stdout_is_broken()) {
+    if (number == SIGUSR1) {
+        ask_engine(&status_wanted);
+    } else if (number == SIGPIPE && !stdout_is_broken()) {
         /* some other pipe, whose writer gets EPIPE */
     } else if (atomic_compare_exchange_strong(&received, &none, number)) {
-        if (engine)
-            lp_engine_poke(engine);
+        ask_engine(&cancel_wanted);
     } else if (number == SIGINT || number == SIGTERM) {
         exiting = true;
         signal_children(SIGKILL);
         if (engine && engine->drew)
             lp_terminal_restore();
+        lp_trace_rescue();
         _exit(128 + number);
     }
     errno = saved;
@@ -71,13 +84,17 @@ static void on_signal(int number) {
 
 /* os.exit; upvalue 1 is the original. */
 static int exit_tidily(lua_State *L) {
-    if (!lua_isboolean(L, 1))
-        (void)luaL_optinteger(L, 1, 0);
+    bool succeeds = lua_isboolean(L, 1) ? lua_toboolean(L, 1) : luaL_optinteger(L, 1, 0) == 0;
     exiting = true;
     if (signal_children(SIGTERM)) {
         for (int waited = 0; waited < TERM_MS && signal_children(0); waited += PAUSE_MS)
             poll(NULL, 0, PAUSE_MS);
         signal_children(SIGKILL);
+    }
+    if (!lp_watch_finish(L) && succeeds) {
+        lua_settop(L, 2);
+        lua_pushinteger(L, LP_EXIT_FAILED);
+        lua_replace(L, 1);
     }
     lp_signals_detach();
     lua_pushvalue(L, lua_upvalueindex(1));
@@ -93,7 +110,8 @@ void lp_signals_install(lua_State *L, lp_engine *engine) {
     lua_setfield(L, -2, "exit");
     lua_pop(L, 1);
 
-    engine->on_poke = cancel_script;
+    lp_status_install(L);
+    engine->on_poke = answer_signals;
     the_engine = engine;
 
     /* Without SA_RESTART, so that a blocking io.read ends too. */
@@ -104,6 +122,8 @@ void lp_signals_install(lua_State *L, lp_engine *engine) {
         if (numbers[i] == SIGHUP && before.sa_handler == SIG_IGN) /* nohup */
             sigaction(SIGHUP, &before, NULL);
     }
+    action.sa_flags = SA_RESTART; /* the script goes on, and so must its read */
+    sigaction(SIGUSR1, &action, NULL);
     (void)signal(SIGCHLD, SIG_DFL); /* if it came ignored, exit statuses would be lost */
 }
 

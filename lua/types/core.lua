@@ -72,7 +72,7 @@
 ---@field clock fun(): integer
 ---@field real_clock fun(): integer
 ---@field doze fun(real_time: integer) a watcher's sleep, which does not count as something to wait for
----@field watching? {progress: boolean} set by the command's options
+---@field watching? pool.Watching set by the command's options
 ---@field is_watched fun(): boolean the caller runs inside an item of a plan that is `watched`
 ---@field duration fun(seconds: any, what: string): integer checks and converts; math.huge gives FOREVER
 ---@field enter_simulation fun(): integer?

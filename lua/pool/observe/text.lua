@@ -1,4 +1,6 @@
 -- Names, counts and times, as people read them.
+local errors = require "pool.errors"
+
 local text = {}
 
 local LONGEST_NAME = 200
@@ -29,11 +31,36 @@ function text.printable(value)
     return shown
 end
 
+---What to call an item: itself if it is a string or a number, or else its key.
+---@param key any
+---@param item any
+---@return string printable
+function text.label(key, item)
+    local value = (type(item) == "string" or type(item) == "number") and item or key
+    return text.printable(type(value) == "string" and value ~= "" and value or errors.show(value))
+end
+
+-- Pairs of first and last code.
+local WIDTHLESS = { 0x300, 0x36F, 0x200B, 0x200F, 0x20D0, 0x20FF }
+local WIDE = { 0x1100, 0x115F, 0x231A, 0x232A, 0x23E9, 0x23F3, 0x25FD, 0x10FFFF }
+
+---@param ranges integer[]
+---@param code integer
+---@return boolean
+local function is_in(ranges, code)
+    for index = 1, #ranges, 2 do
+        if code <= ranges[index + 1] then
+            return code >= ranges[index]
+        end
+    end
+    return false
+end
+
 ---An estimate that errs on the wide side.
 ---@param code integer
 ---@return integer columns
 local function width_of(code)
-    return ((code >= 0x1100 and code <= 0x115F) or code >= 0x2600) and 2 or 1
+    return is_in(WIDTHLESS, code) and 0 or is_in(WIDE, code) and 2 or 1
 end
 
 ---@param shown string printable

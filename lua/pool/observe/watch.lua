@@ -12,6 +12,15 @@ local core = require "pool.core"
 ---@field start fun(crew: pool.Crew)
 ---@field finish fun(): pool.Error?
 
+---What the command's options ask for; engine/cli/watch.c makes it.
+---@class pool.Watching
+---@field progress boolean
+---@field records boolean any of the next three is there
+---@field timeline boolean
+---@field write_picture? fun(svg: string)
+---@field write_trace? fun(event: string) adds to the array
+---@field origin fun(): zero: integer, clock: integer the second tells one simulation from another
+
 local watch = {}
 
 -- These only run other calls side by side.
@@ -54,6 +63,9 @@ function watch.call(call)
     if wants_progress(settings) and (settings.progress or not call.flow or not call.flow.slots) then
         require("pool.observe.progress").of_call(self, call)
     end
+    if core.watching and core.watching.records then
+        require("pool.observe.recorder").of_call(self, call)
+    end
     function call.finish(owner)
         finish(owner)
         local failure = self.finish()
@@ -70,6 +82,9 @@ function watch.pool(shop)
     local self = new(shop.settings, "pool.new")
     if wants_progress(shop.settings) then
         require("pool.observe.progress").of_pool(self, shop)
+    end
+    if core.watching and core.watching.records then
+        require("pool.observe.recorder").of_pool(self, shop)
     end
     return self
 end

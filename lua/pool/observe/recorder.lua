@@ -1,0 +1,231 @@
+-- Turns attempts and back-off into spans, for the command's timeline and trace.
+--
+-- It holds the items that are running, and nothing of those that have ended.
+local Line = require "pool.line"
+local Track = require "pool.observe.tracks"
+local core = require "pool.core"
+local errors = require "pool.errors"
+local unwrap = require("pool.control").unwrap
+
+---@alias pool.SpanState "done"|"failed"|"cancelled"|"back-off"|"unfinished"
+
+---An item that is running. Times are nanoseconds since the script, or the simulation, began.
+---@class pool.Run
+---@field track pool.Track
+---@field lane integer
+---@field worker integer
+---@field key any
+---@field item any
+---@field attempt integer
+---@field started integer when its first attempt began
+---@field since integer when its latest span began
+---@field pausing boolean
+---@field borrows boolean it runs on the slot of a task that waits for it
+
+---@class pool.SpanSink
+---@field span fun(run: pool.Run, state: pool.SpanState, now: integer, err: pool.Error?)
+---@field item? fun(run: pool.Run, state: pool.SpanState, now: integer) after its last span
+---@field call? fun(track: pool.Track, from: integer, to: integer, slots: number) after its last item
+---@field close? fun()
+
+---The slots of one call, or of one pool and its calls.
+---@class pool.Meter
+---@field name string
+---@field limits {limit: number}
+---@field origin integer
+---@field clock integer
+---@field from integer
+---@field to integer
+---@field workers integer the highest number seen
+---@field holders table<integer, pool.Run> by worker
+---@field runs table<pool.Fiber, pool.Run>
+---@field track? pool.Track once an item has started
+---@field place? pool.Place
+
+local recorder = {}
+
+local clock, fiber = core.clock, core.fiber
+local watching = core.watching --[[@as pool.Watching]]
+
+---@type pool.SpanSink[]
+local sinks = {}
+sinks[#sinks + 1] = watching.write_trace and require "pool.observe.trace" or nil
+sinks[#sinks + 1] = (watching.timeline or watching.write_picture) and require "pool.observe.timeline" or nil
+
+local open_meters = Line.new()
+---@type table<pool.Flow, pool.Meter>
+local pool_meters = setmetatable({}, { __mode = "k" })
+
+---@param event string
+---@param ... any
+local function tell(event, ...)
+    for index = 1, #sinks do
+        local listener = sinks[index][event]
+        if listener then
+            listener(...)
+        end
+    end
+end
+
+---@param name string
+---@param limits {limit: number}
+---@return pool.Meter
+local function new_meter(name, limits)
+    local meter = { name = name, limits = limits, workers = 0, holders = {}, runs = {} }
+    meter.origin, meter.clock = watching.origin()
+    meter.from = clock() - meter.origin
+    meter.to = meter.from
+    return meter
+end
+
+---@param meter pool.Meter
+local function close_meter(meter)
+    if meter.track then
+        local limit = meter.limits.limit
+        local slots = math.max(limit < math.huge and limit or 0, meter.workers)
+        Line.remove(meter.place)
+        tell("call", meter.track, meter.from, meter.to, slots)
+    end
+end
+
+---@param meter pool.Meter
+---@param item any
+---@return pool.Run
+local function begin_item(meter, item)
+    if not meter.track then
+        meter.track, meter.place = Track.find(meter.name, meter.clock), open_meters:append(meter)
+    end
+    local task, now = assert(core.current()), clock() - meter.origin
+    local worker = task.worker
+    local run = {
+        track = meter.track,
+        lane = meter.track:take_lane(worker),
+        worker = worker,
+        key = task.key,
+        item = item,
+        attempt = 1,
+        started = now,
+        since = now,
+        pausing = false,
+        borrows = meter.holders[worker] ~= nil,
+    }
+    meter.runs[fiber()], meter.holders[worker] = run, meter.holders[worker] or run
+    meter.workers = math.max(meter.workers, worker)
+    return run
+end
+
+---@param meter pool.Meter
+---@param run pool.Run
+---@param state pool.SpanState
+---@param err pool.Error?
+local function end_span(meter, run, state, err)
+    local now = clock() - meter.origin
+    tell("span", run, state, now, err)
+    run.since, meter.to = now, now
+end
+
+---@param meter pool.Meter
+---@param run pool.Run
+---@param state pool.SpanState
+local function end_item(meter, run, state)
+    tell("item", run, state, run.since)
+    run.track:free_lane(run.worker, run.lane)
+    meter.runs[fiber()] = nil
+    if not run.borrows then
+        meter.holders[run.worker] = nil
+    end
+end
+
+---@param err any
+---@return pool.SpanState
+local function state_after(err)
+    return errors.is_cancellation(err) and core.cancelled() and "cancelled" or "failed"
+end
+
+---@param watch pool.Watch
+---@param meter pool.Meter
+---@param retries boolean a failed attempt is followed by a pause, which decides whether the item has ended
+---@param submissions boolean
+local function record(watch, meter, retries, submissions)
+    function watch.attempt(timeout, fn, item)
+        local run = meter.runs[fiber()]
+        if not run then
+            run = begin_item(meter, item)
+            if submissions then
+                run.item = item.payload
+            end
+        end
+        local ok, value = core.attempt(timeout, fn, item)
+        local state = ok and "done" or state_after(value)
+        end_span(meter, run, state, state == "failed" and value or nil)
+        if ok or not retries then
+            end_item(meter, run, state)
+        end
+        return ok, value
+    end
+    local wrap_pause = watch.wrap_pause
+    function watch.wrap_pause(inner)
+        local pause = wrap_pause(inner)
+        return function(item, err, failed)
+            local run = meter.runs[fiber()]
+            run.pausing = true
+            local ok, again = pcall(pause, item, err, failed)
+            if again then
+                end_span(meter, run, "back-off")
+            end
+            if not (ok and again) then
+                end_item(meter, run, state_after(ok and err or again))
+            end
+            run.pausing, run.attempt = false, failed + 1
+            return unwrap(ok, again)
+        end
+    end
+end
+
+---@param watch pool.Watch
+---@param meter pool.Meter
+local function close_with(watch, meter)
+    local finish = watch.finish
+    function watch.finish()
+        close_meter(meter)
+        return finish()
+    end
+end
+
+---A pool's call goes on the pool's track, unless it has a name of its own.
+---@param watch pool.Watch
+---@param call pool.Call
+function recorder.of_call(watch, call)
+    local settings, flow = call.settings, call.flow
+    local meter = flow and settings.name == flow.settings.name and pool_meters[flow]
+    if not meter then
+        meter = new_meter(watch.name, flow and flow.slots or settings)
+        close_with(watch, meter)
+    end
+    settings.no_pull_ahead = true -- or the wait beside a thread would count as work
+    record(watch, meter, settings.retry ~= nil, false)
+end
+
+---@param watch pool.Watch
+---@param shop pool.Workshop
+function recorder.of_pool(watch, shop)
+    local meter = new_meter(watch.name, shop.slots)
+    pool_meters[shop.flow] = meter
+    close_with(watch, meter)
+    record(watch, meter, shop.settings.retry ~= nil, true)
+end
+
+---The command is about to exit. After os.exit, items may still be running.
+function recorder.close()
+    for _, meter in ipairs(open_meters:values()) do
+        for _, run in pairs(meter.runs) do
+            end_span(meter, run, run.pausing and "back-off" or "unfinished")
+            tell("item", run, "unfinished", run.since)
+        end
+        close_meter(meter)
+    end
+    tell "close"
+    sinks = {}
+end
+
+return recorder

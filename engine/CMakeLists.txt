@@ -1,6 +1,7 @@
 # The build tree has the layout of an installation, so the command finds its modules the same way.
 set(module_folder lib/lua/5.4)
 set(LUAPOOL_MODULE_DESTINATION ${module_folder} CACHE STRING "Where the Lua modules are installed")
+set(LUAPOOL_MODULE_PATH ${PROJECT_BINARY_DIR}/${module_folder}/?.so CACHE INTERNAL "For luapool_config.module_path")
 
 # The built-in Lua code, as a header of bytecode.
 set(lua_root ${PROJECT_SOURCE_DIR}/lua)
@@ -51,5 +52,5 @@ install(TARGETS luapool_command RUNTIME DESTINATION bin)
 add_subdirectory(ext)
 if(LUAPOOL_LIBRARY)
     add_subdirectory(host)
-    add_subdirectory(package)
 endif()
+add_subdirectory(package)

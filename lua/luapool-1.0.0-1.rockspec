@@ -12,6 +12,7 @@ build = {
     copy_directories = {},
     variables = {
         CMAKE_BUILD_TYPE = "Release",
+        CMAKE_C_FLAGS_RELEASE = "$(CFLAGS) -DNDEBUG",
         CMAKE_INSTALL_PREFIX = "$(PREFIX)",
         LUAPOOL_MODULE_DESTINATION = "$(LIBDIR)",
         LUAPOOL_LIBRARY = "OFF",

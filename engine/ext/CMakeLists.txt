@@ -21,7 +21,12 @@ function(luapool_add_extension name library debian_package)
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/engine ${PROJECT_SOURCE_DIR}/engine/include)
     target_include_directories(${target} SYSTEM PRIVATE ${LUAPOOL_LUA_INCLUDE_DIRS})
     luapool_make_module(${target} pool/${name})
+    add_dependencies(luapool_extensions ${target})
 endfunction()
+
+# Nothing links the extensions, so whatever may load them depends on this.
+add_custom_target(luapool_extensions)
+add_dependencies(luapool_command luapool_extensions)
 
 file(GLOB extensions CONFIGURE_DEPENDS */CMakeLists.txt)
 foreach(extension ${extensions})

@@ -16,7 +16,7 @@ add_custom_target(luapool_object DEPENDS luapool.o)
 function(luapool_add_library target kind alias)
     add_library(${target} ${kind} ${CMAKE_CURRENT_BINARY_DIR}/luapool.o)
     add_library(luapool::${alias} ALIAS ${target})
-    add_dependencies(${target} luapool_object)
+    add_dependencies(${target} luapool_object luapool_extensions)
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME luapool EXPORT_NAME ${alias} LINKER_LANGUAGE C
         LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)

@@ -1,17 +1,30 @@
 # What an installation holds besides the binaries. No file in it names the prefix, so it can be moved.
-include(CMakePackageConfigHelpers)
-configure_file(luapool.pc.in luapool.pc @ONLY)
-configure_file(luapool-config.cmake.in luapool-config.cmake @ONLY)
-write_basic_package_version_file(luapool-config-version.cmake COMPATIBILITY SameMajorVersion)
-
-set(made ${CMAKE_CURRENT_BINARY_DIR})
-install(EXPORT luapool NAMESPACE luapool:: FILE luapool-targets.cmake DESTINATION lib/cmake/luapool)
-install(FILES ${made}/luapool-config.cmake ${made}/luapool-config-version.cmake DESTINATION lib/cmake/luapool)
-install(FILES ${made}/luapool.pc DESTINATION lib/pkgconfig)
-install(FILES ../include/luapool.h DESTINATION include)
 install(FILES ${PROJECT_SOURCE_DIR}/docs/luapool.1 DESTINATION share/man/man1)
+
 # The annotated source is the definition, so an editor's types cannot fall behind it.
-install(DIRECTORY ${PROJECT_SOURCE_DIR}/lua/pool ${PROJECT_SOURCE_DIR}/lua/types DESTINATION share/luapool/luals)
+set(definitions ${PROJECT_BINARY_DIR}/share/luapool/luals)
+file(GLOB type_paths CONFIGURE_DEPENDS ${lua_root}/types/*.lua)
+add_custom_command(
+    OUTPUT ${definitions}/pool/init.lua
+    COMMAND ${CMAKE_COMMAND} -DSOURCE=${lua_root} -DTARGET=${definitions}
+        -P ${CMAKE_CURRENT_SOURCE_DIR}/definitions.cmake
+    DEPENDS definitions.cmake ${lua_paths} ${type_paths}
+    VERBATIM)
+add_custom_target(luapool_definitions ALL DEPENDS ${definitions}/pool/init.lua)
+install(DIRECTORY ${definitions} DESTINATION share/luapool)
+
+if(LUAPOOL_LIBRARY)
+    include(CMakePackageConfigHelpers)
+    configure_file(luapool.pc.in luapool.pc @ONLY)
+    configure_file(luapool-config.cmake.in luapool-config.cmake @ONLY)
+    write_basic_package_version_file(luapool-config-version.cmake COMPATIBILITY SameMajorVersion)
+
+    set(made ${CMAKE_CURRENT_BINARY_DIR})
+    install(EXPORT luapool NAMESPACE luapool:: FILE luapool-targets.cmake DESTINATION lib/cmake/luapool)
+    install(FILES ${made}/luapool-config.cmake ${made}/luapool-config-version.cmake DESTINATION lib/cmake/luapool)
+    install(FILES ${made}/luapool.pc DESTINATION lib/pkgconfig)
+    install(FILES ../include/luapool.h DESTINATION include)
+endif()
 
 if(LUAPOOL_IS_TOP_LEVEL)
     set(CPACK_GENERATOR DEB)
@@ -22,6 +35,7 @@ if(LUAPOOL_IS_TOP_LEVEL)
     set(CPACK_DEBIAN_PACKAGE_SECTION interpreters)
     set(CPACK_DEBIAN_PACKAGE_SHLIBDEPS ON)
     set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS ON)
+    set(CPACK_DEBIAN_PACKAGE_GENERATE_SHLIBS_POLICY ">=")
     set(CPACK_DEBIAN_PACKAGE_SUGGESTS "lua5.4, liblua5.4-dev, libuv1-dev")
     set(CPACK_OUTPUT_CONFIG_FILE ${PROJECT_BINARY_DIR}/CPackConfig.cmake)
     include(CPack)

@@ -1,0 +1,82 @@
+-- A project that takes the repository with FetchContent. Its one build also lacks two extensions:
+-- pool.http is switched off, and pkg-config is kept from finding the library of pool.redis.
+local fs = require "pool.fs"
+local json = require "pool.json"
+local outside = require "outside"
+local pool = require "pool"
+local test = require "support.test"
+
+local folder = test.folder()
+local build = folder .. "/build"
+
+--- The checkout itself may have uncommitted changes, or no .git at all.
+local function make_repository()
+    local repository = outside.copy_source(folder .. "/repository")
+    outside.run({ "sh", "-c", "git init -q -b main && git add . && git -c user.name=test -c user.email= commit -qm Source" }, {
+        cwd = repository,
+        env = { GIT_CONFIG_GLOBAL = "/dev/null", GIT_DIR = false, GIT_INDEX_FILE = false },
+    })
+    return repository
+end
+
+local function pkg_config_without(library)
+    local script = '#!/bin/sh\ncase "$*" in *%s*) exit 1 ;; esac\nexec pkg-config "$@"\n'
+    local path = test.write(folder .. "/pkg-config", script:format(library))
+    outside.run { "chmod", "+x", path }
+    return path
+end
+
+local function failure_of_require(module)
+    local script = test.write(folder .. "/require.lua", ("require %q"):format(module))
+    return select(2, pcall(outside.run, { build .. "/shared_host", script }))
+end
+
+test.real("building only its own targets gives hosts that run a job", function()
+    local repository = make_repository()
+    outside.run {
+        "cmake",
+        "-S" .. outside.sample "host",
+        "-B" .. build,
+        "-DREPOSITORY=file://" .. repository,
+        "-DCMAKE_EXPORT_COMPILE_COMMANDS=ON",
+        "-DLUAPOOL_HTTP=OFF",
+        "-DPKG_CONFIG_EXECUTABLE=" .. pkg_config_without "hiredis",
+    }
+    outside.run { "cmake", "--build", build, "-j", pool.cpus(), "--target", "shared_host", "static_host" }
+    fs.remove(repository, { recursive = true })
+    fs.remove(build .. "/_deps/luapool-src", { recursive = true })
+    outside.check_job(build .. "/shared_host", build)
+    outside.check_job(build .. "/static_host", build)
+end)
+
+test.real("none of our flags reach its files", function()
+    local commands = 0
+    for _, entry in ipairs(json.decode(fs.read(build .. "/compile_commands.json"))) do
+        if entry.file:find "/host/host%.c$" and not entry.file:find "/engine/" then
+            commands = commands + 1
+            for _, ours in ipairs { " -W", " -f", " -O", " -std", "_GNU_SOURCE", "/engine " } do
+                assert(not entry.command:find(ours, 1, true) or (os.getenv "CFLAGS" or ""):find(ours:sub(2), 1, true), entry.command)
+            end
+        end
+    end
+    test.equal(commands, 2)
+end)
+
+test.real("it gets none of our tests, packaging or build type", function()
+    test.contains(outside.run { "ctest", "--test-dir", build, "-N" }, "Total Tests: 0")
+    local cache = fs.read(build .. "/CMakeCache.txt")
+    test.contains(cache, "\nCMAKE_BUILD_TYPE:STRING=\n")
+    assert(not cache:find "\nCPACK_")
+end)
+
+test.real("an extension that is switched off says how to get it", function()
+    local failure = failure_of_require "pool.http"
+    test.contains(failure, "install libcurl4-openssl-dev")
+    test.contains(failure, "-DLUAPOOL_HTTP=ON")
+end)
+
+test.real("an extension whose library is missing names the package", function()
+    test.contains(failure_of_require "pool.redis", "install libhiredis-dev")
+end)
+
+test.run()

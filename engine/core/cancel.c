@@ -28,6 +28,7 @@ void lp_scope_abort(lp_engine *engine, lp_scope *top) {
         if (fiber && fiber->scope == scope) {
             fiber->aborting = true;
             lp_hook_reset(fiber->thread, fiber);
+            lp_queue_weaken_join(fiber);
             lp_wait_interrupt(engine, fiber, LP_RAISE_CANCELLED);
         }
     }

@@ -42,10 +42,14 @@ void lp_dump_push(lua_State *L, lp_engine *engine, size_t most, lp_fiber *woken)
     luaL_pushresult(&text);
 }
 
-static lp_fiber *find_victim(lp_scope *top, bool even_idle) {
+enum { BUSY, EVEN_IDLE, EVEN_JOINING };
+
+static lp_fiber *find_victim(lp_scope *top, int reach) {
     for (lp_scope *scope = top; scope; scope = lp_scope_next(top, scope, true)) {
         lp_fiber *fiber = parked_in(scope);
-        if (fiber && !fiber->wait->join && (even_idle || !fiber->wait->idle))
+        if (fiber && reach == EVEN_JOINING)
+            lp_queue_weaken_join(fiber);
+        if (fiber && !fiber->wait->join && (reach > BUSY || !fiber->wait->idle))
             return fiber;
     }
     return NULL;
@@ -59,11 +63,9 @@ void lp_deadlock_break(lp_engine *engine) {
     if (outside->state == LP_PARKED && !outside->wait->join)
         victim = outside;
     else if (oldest)
-        victim = find_victim(LP_CONTAINER(oldest->siblings.previous, lp_scope, siblings), false);
-    if (!victim)
-        victim = find_victim(&outside->base, false);
-    if (!victim)
-        victim = find_victim(&outside->base, true);
+        victim = find_victim(LP_CONTAINER(oldest->siblings.previous, lp_scope, siblings), BUSY);
+    for (int reach = BUSY; !victim && reach <= EVEN_JOINING; reach++)
+        victim = find_victim(&outside->base, reach);
     if (victim)
         lp_wait_interrupt(engine, victim, LP_RAISE_DEADLOCK);
 }

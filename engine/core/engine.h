@@ -201,6 +201,12 @@ static inline void lp_watchdog_follow(lp_engine *engine, lua_State *thread) {
         lp_watchdog_arm(engine, 10 * LP_MILLISECOND);
 }
 
+/* --- queue.c --- */
+
+/* Lets the fiber's join be interrupted, if it is one that Lua code ends. A last resort: after running
+ * out of memory, that code may have lost count. */
+void lp_queue_weaken_join(lp_fiber *fiber);
+
 /* --- dump.c --- */
 
 /* Pushes the list of who waits where, cut after `most` entries. `woken`, if given, comes first. */

@@ -27,10 +27,12 @@ static int wait_as(lua_State *L, const lp_wait *wait) {
     return lp_park(L, engine, wait, (void *)name);
 }
 
+static const lp_wait plain_wait = {.resumed = wait_resumed};
+static const lp_wait join_wait = {.resumed = wait_resumed, .join = true};
+
 /* queue:wait(name, offer, deadline) -> woken, value */
 static int queue_wait(lua_State *L) {
-    static const lp_wait wait = {.resumed = wait_resumed};
-    return wait_as(L, &wait);
+    return wait_as(L, &plain_wait);
 }
 
 /* The same, for a worker that waits for work. */
@@ -41,8 +43,12 @@ static int queue_idle(lua_State *L) {
 
 /* The same, but cancellation does not end it. */
 static int queue_join(lua_State *L) {
-    static const lp_wait wait = {.resumed = wait_resumed, .join = true};
-    return wait_as(L, &wait);
+    return wait_as(L, &join_wait);
+}
+
+void lp_queue_weaken_join(lp_fiber *fiber) {
+    if (fiber->state == LP_PARKED && fiber->wait == &join_wait)
+        fiber->wait = &plain_wait;
 }
 
 /* Swaps the value on top of the stack for the waiter's offer. */

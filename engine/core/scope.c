@@ -34,7 +34,7 @@ void lp_scope_end(lp_engine *engine, lp_scope *scope) {
     lp_scope *child;
     while ((child = scope->first_child)) {
         lp_scope_detach(child);
-        lp_scope_attach(engine, child, &engine->outside.base);
+        lp_scope_attach(engine, child, scope->parent ? scope->parent : &engine->outside.base);
         lp_scope_cancel(engine, child, LP_CANCELLED);
     }
     if (scope->owner != LUA_NOREF) {

@@ -17,7 +17,8 @@ typedef struct {
     lp_resource resource;
     lp_timer timer; /* its deadline; once it is cancelled, the end of its grace */
     lp_engine *engine;
-    lp_fiber *fiber;
+    lp_scope scope; /* above its fiber's, so that it catches what the fiber could not close */
+    luapool_result verdict; /* once its fiber has ended and left such things */
     luapool_job id;
     luapool_job_options options;
     blocked_caller *caller;
@@ -41,17 +42,7 @@ static void cancel(job *self, uint8_t reason) {
     self->cancelled = true;
     self->timed_out = reason == LP_TIMED_OUT;
     start_timer(self, self->engine->host->grace);
-    lp_scope_cancel(self->engine, &self->fiber->base, reason);
-}
-
-static void timer_fired(lp_engine *engine, lp_timer *timer) {
-    job *self = LP_CONTAINER(timer, job, timer);
-    if (!self->cancelled) {
-        cancel(self, LP_TIMED_OUT);
-        return;
-    }
-    start_timer(self, ABORT_INTERVAL);
-    lp_scope_abort(engine, &self->fiber->base);
+    lp_scope_cancel(self->engine, &self->scope, reason);
 }
 
 void lp_jobs_cancel(lp_engine *engine) {
@@ -92,6 +83,8 @@ static void conclude(job *self, luapool_result result) {
     lp_link_remove(&self->link);
     lp_link_remove(&self->resource.link);
     lp_timer_stop(engine, &self->timer);
+    if (!engine->closed)
+        lp_scope_detach(&self->scope);
     engine->deadlines -= self->watched;
     engine->awaited--;
     result.job = self->id;
@@ -106,18 +99,38 @@ static luapool_result failure(int status, const char *kind, const char *message)
     return (luapool_result){.status = status, .kind = kind, .message = message, .traceback = ""};
 }
 
+static luapool_result starvation(void) {
+    return failure(LUAPOOL_NO_MEMORY, "limit", "not enough memory");
+}
+
+static luapool_result cancellation(const job *self) {
+    return self->timed_out ? failure(LUAPOOL_TIMED_OUT, "timeout", "the job passed its deadline")
+                           : failure(LUAPOOL_CANCELLED, "cancelled", "the job was cancelled");
+}
+
+static void timer_fired(lp_engine *engine, lp_timer *timer) {
+    job *self = LP_CONTAINER(timer, job, timer);
+    if (!self->cancelled) {
+        cancel(self, LP_TIMED_OUT);
+    } else if (self->scope.first_child) {
+        start_timer(self, self->verdict.status ? LP_MILLISECOND : ABORT_INTERVAL);
+        lp_scope_abort(engine, &self->scope);
+    } else {
+        conclude(self, self->verdict);
+    }
+}
+
 /* lua/pool/job.lua returns `true, ...`, or `false, kind, message, traceback, error`; nil if cancelled. */
 static void ended(lp_role *role, lp_fiber *fiber, int status, int count) {
     job *self = LP_CONTAINER(role, job, role);
     lua_State *L = fiber->thread;
     luapool_result result = {.kind = "", .message = "", .traceback = "", .state = L, .count = count - 1};
     if (status == LUA_ERRMEM) {
-        result = failure(LUAPOOL_NO_MEMORY, "limit", "not enough memory");
+        result = starvation();
     } else if (status != LUA_OK && !self->cancelled) {
         result = failure(LUAPOOL_FAILED, "failed", "the job failed, and so did describing its error");
     } else if (status != LUA_OK || lua_isnil(L, 1)) {
-        result = self->timed_out ? failure(LUAPOOL_TIMED_OUT, "timeout", "the job passed its deadline")
-                                 : failure(LUAPOOL_CANCELLED, "cancelled", "the job was cancelled");
+        result = cancellation(self);
     } else if (lua_toboolean(L, 1)) {
         lua_remove(L, 1);
     } else {
@@ -129,7 +142,13 @@ static void ended(lp_role *role, lp_fiber *fiber, int status, int count) {
         result.status = starved ? LUAPOOL_NO_MEMORY : LUAPOOL_FAILED;
         result.count = 1;
     }
-    conclude(self, result);
+    if (!self->scope.first_child) {
+        conclude(self, result);
+        return;
+    }
+    self->verdict = self->cancelled ? cancellation(self) : starvation();
+    self->cancelled = true;
+    start_timer(self, 0);
 }
 
 static void abandon(lp_engine *engine, lp_resource *resource) {
@@ -166,11 +185,13 @@ static int start_fiber(lua_State *L) {
         load_chunk(L, request);
     int count = lua_gettop(L);
     lp_import_field(L, "pool.job", "run");
-    self->fiber = lp_fiber_new(L, self->engine, &self->role);
-    if (!lua_checkstack(self->fiber->thread, count))
+    lp_fiber *fiber = lp_fiber_new(L, self->engine, &self->role);
+    if (!lua_checkstack(fiber->thread, count))
         return lp_raise_out_of_memory(L); /* the fiber never runs */
-    lua_xmove(L, self->fiber->thread, count);
-    lp_fiber_start(self->engine, self->fiber, &self->engine->outside.base);
+    lua_xmove(L, fiber->thread, count);
+    lp_scope_init(&self->scope, NULL);
+    lp_scope_attach(self->engine, &self->scope, &self->engine->outside.base);
+    lp_fiber_start(self->engine, fiber, &self->scope);
     return 0;
 }
 

@@ -17,7 +17,7 @@ local net = require "pool.net"
 local servers = require "support.servers"
 local test = require "support.test"
 
-local forum, redis_port, closed_port = servers.forum(), servers.redis(), servers.free_ports(1)
+local forum, redis_port, closed_port = servers.forum(), require("support.redis").server().port, servers.free_ports(1)
 
 --- Every fenced block, as {language, line, text, notes, follows}; `follows` is the block just before it.
 local function fenced_blocks(path)

@@ -26,6 +26,11 @@ function servers.tcp()
     return math.tointeger(spawn("lua5.4 -E tests/lua/support/tcp_server.lua"):read "l")
 end
 
+--- Returns the URL of the demo forum.
+function servers.forum()
+    return (spawn("lua5.4 -E scripts/demo/server.lua"):read "l")
+end
+
 --- Makes the scripted server at `origin` serve `body` at `path`.
 function servers.set(origin, path, body, headers)
     http.post(origin .. "/set" .. path, { body = body, query = headers })

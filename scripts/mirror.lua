@@ -48,6 +48,7 @@ local function get(url)
     return pool.retry(5, get_once, url)
 end
 
+---@return table
 local function entries_of(page, url)
     local entries = type(page) == "table" and (page.data or page.items or page.results or page)
     if getmetatable(entries) ~= json.array_metatable then
@@ -57,7 +58,7 @@ local function entries_of(page, url)
 end
 
 local function next_page(response, page)
-    local reference = type(page.next) == "string" and page.next ~= "" and page.next
+    local reference = type(page.next) == "string" and page.next ~= "" and page.next or nil
     for target, parameters in (response.headers.link or ""):gmatch "<([^>]*)>([^<]*)" do
         reference = parameters:find ';%s*rel="?next%f[^%w-]' and target or reference
     end

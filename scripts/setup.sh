@@ -3,6 +3,8 @@
 # Nothing here reads stdin, writes to stdout or changes the working directory.
 
 build=${LUAPOOL_BUILD_DIR:-${root:?}/build}
+tools=${XDG_CACHE_HOME:-${HOME-}/.cache}/luapool
+luals_version=3.17.1
 
 say() {
     echo "luapool: $*" >&2
@@ -43,6 +45,28 @@ quietly() {
     output=$("$@" </dev/null 2>&1) && return
     printf '%s\n' "$output" >&2
     return 1
+}
+
+# install_tool PROGRAM COMMAND...: runs COMMAND unless PROGRAM is there.
+install_tool() {
+    [ ! -x "$1" ] || return 0
+    say "installing $1"
+    shift
+    mkdir -p "$tools"
+    quietly flock "$tools" "$@"
+}
+
+# Puts lua-language-server, which Debian does not have, on the path.
+install_language_server() {
+    prefix=$tools/lua-language-server-$luals_version
+    if command -v micromamba >/dev/null; then
+        install_tool "$prefix/bin/lua-language-server" micromamba create -y -p "$prefix" \
+            --override-channels -c conda-forge "lua-language-server=$luals_version" || return
+        PATH=$prefix/bin:$PATH
+    elif ! command -v lua-language-server >/dev/null; then
+        say "the type checks need lua-language-server $luals_version, or micromamba to install it with"
+        return 1
+    fi
 }
 
 writable() {

@@ -12,6 +12,7 @@ if not base or extra or not base:find "^https?://" then
 end
 local api = base:gsub("/+$", "") .. "/api/v1"
 
+---@return any
 local function get(path, query)
     local answer = http.get(api .. path, { query = query }):json { drop_null = true }
     return type(answer) == "table" and answer.data or error(api .. path .. ' answered without "data"', 0)

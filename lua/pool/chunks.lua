@@ -8,7 +8,7 @@ local source = require "pool.source"
 ---@field package close? fun()
 ---@field package size number
 ---@field package failure? pool.Error held back until the items before it have been handed out
----@operator call: any[]?
+---@overload fun(): any[]?
 local Chunks = { __name = "pool.Chunks" }
 
 ---@param chunks pool.Chunks
@@ -53,5 +53,8 @@ end
 return function(items, size)
     size = check.limit(size, "pool.chunks: the size")
     local feed = source.feed(items, "pool.chunks")
-    return setmetatable({ pull = source.puller(feed), close = feed.close, size = size }, Chunks)
+    return setmetatable(
+        { pull = source.puller(feed), close = feed.close, size = size },
+        Chunks --[[@as table]]
+    )
 end

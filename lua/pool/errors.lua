@@ -1,7 +1,7 @@
 -- Error objects: making them, and passing them on.
 local core = require "pool.core"
 
----@class pool.Error
+---@class pool.Error: string
 ---@field kind string
 ---@field message string
 ---@field cause any the value first raised
@@ -17,7 +17,7 @@ local core = require "pool.core"
 ---@field retry_after? number
 ---@field code? string of an `io` error
 ---@field result? pool.ExecResult of an `exit` error
----@field response? table of an `http` error
+---@field response? pool.HttpResponse of an `http` error
 
 local errors = {}
 local Error = { __name = "pool.Error" }

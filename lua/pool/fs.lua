@@ -11,6 +11,7 @@ local files = require "pool.native.files"
 ---@field mode integer permission bits
 ---@field modified number seconds since 1970
 
+---@class pool.fs
 local fs = {}
 
 local LONGEST_PATH = 4095

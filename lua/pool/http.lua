@@ -15,6 +15,7 @@ local urls = require "pool.http.url"
 local Response = { __name = "pool.HttpResponse" }
 Response.__index = Response
 
+---@class pool.http
 local http = { Response = Response }
 
 local LONGEST_RETRY_AFTER = 24 * 60 * 60

@@ -3,8 +3,9 @@ local control = require "pool.control"
 local core = require "pool.core"
 
 ---A sequence, any other table, an iterator function, a channel or a stream.
----@alias pool.Source table|function|pool.Range|pool.Chunks|pool.Generator|pool.Channel|pool.Stream
+---@alias pool.Source table|function
 
+---@class pool
 local pool = {
     version = core.version,
     sleep = core.sleep,

@@ -9,7 +9,7 @@ local files = require "pool.native.files"
 ---@field package wire pool.Wire|false|nil nil before the first line, false after the last
 ---@field package number integer
 ---@field package split? fun(): string? the rest of a line that held lone CRs
----@operator call: string?
+---@overload fun(): string?
 local Lines = { __name = "pool.Lines" }
 
 function Lines:__close()
@@ -67,5 +67,5 @@ end
 ---@param blank boolean?
 ---@return pool.Lines
 return function(path, blank)
-    return setmetatable({ path = path, blank = blank, number = 0 }, Lines)
+    return setmetatable({ path = path, blank = blank, number = 0 }, Lines --[[@as table]])
 end

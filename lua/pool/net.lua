@@ -60,6 +60,7 @@ local function connect_to(address, name)
     return setmetatable({ wire = Wire.new(descriptor, name) }, Socket)
 end
 
+---@class pool.net
 local net = {}
 
 ---Tries each of the host's addresses in turn.

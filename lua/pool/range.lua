@@ -9,7 +9,7 @@ local source = require "pool.source"
 ---@field package step integer
 ---@field package length? integer nil if there are more than any run could use
 ---@field package cursor? integer|false
----@operator call: integer?
+---@overload fun(): integer?
 local Range = { __name = "pool.Range" }
 
 local check_integer = check.integer()
@@ -64,5 +64,5 @@ return function(first, last, step)
         range.length = span >= 0 and steps < math.maxinteger and steps + 1 or nil
         range.last = range.length and first + steps * step or last
     end
-    return setmetatable(range, Range)
+    return setmetatable(range, Range --[[@as table]])
 end

@@ -18,6 +18,7 @@ local parse_url = require "pool.redis.url"
 ---@field failed integer
 ---@field sealed boolean
 
+---@class pool.redis
 local redis = {}
 
 local DEFAULT_LEASE, DEFAULT_MAX_DELIVERIES = 30 * 1000000000, 5

@@ -13,7 +13,7 @@ local source = require "pool.source"
 ---@field package after_read fun()|false where back-pressure is kept in Lua
 ---@field package closed boolean
 ---@field package place pool.Place
----@operator call: pool.Outcome?
+---@overload fun(): pool.Outcome?
 local Stream = { __name = "pool.Stream" }
 
 ---Waits for the crew's end, once.
@@ -154,7 +154,7 @@ end
 return function(call)
     local stream = { call = call, closed = false, after_read = false }
     local positions = call.settings.ordered and {} or nil
-    setmetatable(stream, Stream)
+    setmetatable(stream, Stream --[[@as table]])
     limit_pulls(stream, positions)
     collect_outcomes(stream, positions)
     plans.start(call)

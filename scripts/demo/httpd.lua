@@ -59,7 +59,7 @@ function Connection:read_request()
             return nil
         end
     end
-    local head = self:take(self.buffer:find("\r\n\r\n", 1, true) + 3)
+    local head = assert(self:take(self.buffer:find("\r\n\r\n", 1, true) + 3))
     local method, target = head:match "^(%S+) (%S+)"
     local request =
         { method = method, target = target, path = target:match "^[^?]*", query = {}, headers = {} }

@@ -85,7 +85,10 @@ function command_line.parse(words, usage, operands, options)
         end
         index = index + 1
     end
-    return #parsed >= #operands and parsed or refuse "too few arguments"
+    if #parsed < #operands then
+        refuse "too few arguments"
+    end
+    return parsed
 end
 
 return command_line

@@ -78,7 +78,8 @@ static void close_after(int milliseconds, bool hosted, way how) {
     assert_int_equal(end.status, how == BY_CLOSE ? LUAPOOL_CANCELLED : LUAPOOL_CLOSED);
     assert_int_equal(calls.releases, calls.count);
     assert_true(waitpid(-1, NULL, WNOHANG) < 0 && errno == ECHILD);
-    for (int seen = ticks; ticks == seen;)
+    int seen = ticks;
+    while (ticks == seen)
         uv_run(&loop, UV_RUN_ONCE);
     uv_close((uv_handle_t *)&timer, NULL);
     uv_run(&loop, UV_RUN_DEFAULT);

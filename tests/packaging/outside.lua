@@ -14,13 +14,17 @@ local here = outside.checkout .. "/tests/packaging"
 --- Returns the program's stdout, or raises with all its output. `options` has `cwd` and `env`.
 function outside.run(argv, options)
     options = options or {}
-    local env = { LUA_PATH_5_4 = false, LUA_CPATH_5_4 = false, LUA_PATH = false, LUA_CPATH = false, LC_ALL = "C" }
+    local env =
+        { LUA_PATH_5_4 = false, LUA_CPATH_5_4 = false, LUA_PATH = false, LUA_CPATH = false, LC_ALL = "C" }
     for name, value in pairs(options.env or {}) do
         env[name] = value
     end
     local result = pool.exec(argv, { cwd = options.cwd or "/", env = env, ok = true })
     if result.code ~= 0 then
-        error(("%s: exit %d\n%s%s"):format(table.concat(argv, " "), result.code, result.stdout, result.stderr), 2)
+        error(
+            ("%s: exit %d\n%s%s"):format(table.concat(argv, " "), result.code, result.stdout, result.stderr),
+            2
+        )
     end
     return result.stdout, result.stderr
 end

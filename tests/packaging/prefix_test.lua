@@ -35,11 +35,15 @@ test.real("no file names the first prefix", function()
 end)
 
 for language, compiler in pairs { C99 = "$CC -std=c99", ["C++"] = "c++ -std=c++11 -x c++" } do
-    test.real("a host in strict " .. language .. " builds with pkg-config, and finds the extensions", function()
-        local host = compile(("%s %s host.c $(pkg-config --cflags --libs luapool)"):format(compiler, STRICT))
-        assert(uses_shared_library(host))
-        outside.check_job(host, prefix, { LD_LIBRARY_PATH = prefix .. "/lib" })
-    end)
+    test.real(
+        "a host in strict " .. language .. " builds with pkg-config, and finds the extensions",
+        function()
+            local host =
+                compile(("%s %s host.c $(pkg-config --cflags --libs luapool)"):format(compiler, STRICT))
+            assert(uses_shared_library(host))
+            outside.check_job(host, prefix, { LD_LIBRARY_PATH = prefix .. "/lib" })
+        end
+    )
 end
 
 test.real("a static host builds with pkg-config", function()
@@ -73,7 +77,10 @@ end)
 test.real("the shared library has its version in its file names", function()
     local library = prefix .. "/lib/libluapool.so"
     test.contains(outside.run { "readelf", "-d", library }, "soname: [libluapool.so.1]")
-    test.equal(outside.run { "readlink", library, library .. ".1" }, "libluapool.so.1\nlibluapool.so." .. pool.version .. "\n")
+    test.equal(
+        outside.run { "readlink", library, library .. ".1" },
+        "libluapool.so.1\nlibluapool.so." .. pool.version .. "\n"
+    )
 end)
 
 test.real("man finds the page, and renders it without warnings", function()

@@ -8,7 +8,10 @@ local folder = test.folder()
 local tree = folder .. "/tree"
 
 local function luarocks(arguments, options)
-    return outside.run({ "luarocks", "--lua-version", "5.4", "--tree", tree, table.unpack(arguments) }, options)
+    return outside.run(
+        { "luarocks", "--lua-version", "5.4", "--tree", tree, table.unpack(arguments) },
+        options
+    )
 end
 
 test.real("it is made, under the library's version", function()

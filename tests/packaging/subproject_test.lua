@@ -12,10 +12,17 @@ local build = folder .. "/build"
 --- The checkout itself may have uncommitted changes, or no .git at all.
 local function make_repository()
     local repository = outside.copy_source(folder .. "/repository")
-    outside.run({ "sh", "-c", "git init -q -b main && git add . && git -c user.name=test -c user.email= commit -qm Source" }, {
-        cwd = repository,
-        env = { GIT_CONFIG_GLOBAL = "/dev/null", GIT_DIR = false, GIT_INDEX_FILE = false },
-    })
+    outside.run(
+        {
+            "sh",
+            "-c",
+            "git init -q -b main && git add . && git -c user.name=test -c user.email= commit -qm Source",
+        },
+        {
+            cwd = repository,
+            env = { GIT_CONFIG_GLOBAL = "/dev/null", GIT_DIR = false, GIT_INDEX_FILE = false },
+        }
+    )
     return repository
 end
 
@@ -55,7 +62,11 @@ test.real("none of our flags reach its files", function()
         if entry.file:find "/host/host%.c$" and not entry.file:find "/engine/" then
             commands = commands + 1
             for _, ours in ipairs { " -W", " -f", " -O", " -std", "_GNU_SOURCE", "/engine " } do
-                assert(not entry.command:find(ours, 1, true) or (os.getenv "CFLAGS" or ""):find(ours:sub(2), 1, true), entry.command)
+                assert(
+                    not entry.command:find(ours, 1, true)
+                        or (os.getenv "CFLAGS" or ""):find(ours:sub(2), 1, true),
+                    entry.command
+                )
             end
         end
     end

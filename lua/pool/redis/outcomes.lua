@@ -88,7 +88,7 @@ local function decode(list)
 end
 
 ---@class pool.redis.Results
----@operator call: pool.redis.Outcome?
+---@overload fun(): pool.redis.Outcome?
 
 ---@param store pool.redis.Store
 ---@return pool.redis.Results

@@ -1,0 +1,35 @@
+-- A user's script, which must check clean. It is never run.
+local fs = require "pool.fs"
+local http = require "pool.http"
+local json = require "pool.json"
+local net = require "pool.net"
+local options = require "options"
+local pool = require "pool"
+local redis = require "pool.redis"
+
+local gate = pool.limiter { count = 100, per = 60 }
+for outcome in pool.stream(fs.lines "urls", http.get, { limit = options.width, rate = gate, retry = 2 }) do
+    print(outcome.ok and outcome.value:json() or outcome.error:match "timed out")
+end
+pool.each({ { "ls" }, { "date" } }, pool.exec, math.huge)
+pool.each(io.lines(), function() end, { threads = true })
+for path in fs.walk "." do
+    fs.write(path .. ".json", json.encode { size = #fs.read(path), none = json.null })
+end
+for chunk in pool.chunks(pool.range(10), 3) do
+    print(#chunk)
+end
+
+local workers <close> = pool.new(3)
+local channel = pool.channel(1)
+workers:submit(channel.send, channel, pool.sh("date").stdout):wait()
+for value in channel do
+    local socket <close> = net.connect("localhost", 7)
+    socket:write(value)
+end
+
+local queue <close> = redis.queue("redis://localhost", "jobs", { lease = 10 })
+queue:push_all(pool.range(3))
+for outcome in queue:results() do
+    print(outcome.key, outcome.value)
+end

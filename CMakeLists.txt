@@ -36,6 +36,9 @@ if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
     add_compile_options(-flto=auto)
     add_link_options(-flto=auto)
     set(luapool_merge_options -flto=auto -flinker-output=nolto-rel)
+else()
+    # Whatever the caller's flags: the libraries are merged from objects that must be machine code.
+    add_compile_options(-fno-lto)
 endif()
 
 find_package(PkgConfig REQUIRED)

@@ -1,4 +1,5 @@
 # The build tree has the layout of an installation, so the command finds its modules the same way.
+# $<0:> at the end of a folder keeps a generator from adding the configuration's name.
 set(module_folder lib/lua/5.4)
 set(LUAPOOL_MODULE_DESTINATION ${module_folder} CACHE STRING "Where the Lua modules are installed")
 set(LUAPOOL_MODULE_PATH ${PROJECT_BINARY_DIR}/${module_folder}/?.so CACHE INTERNAL "For luapool_config.module_path")
@@ -31,7 +32,7 @@ function(luapool_make_module target path)
     get_filename_component(name ${path} NAME)
     get_filename_component(folder ${module_folder}/${path} DIRECTORY)
     set_target_properties(${target} PROPERTIES
-        PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder})
+        PREFIX "" OUTPUT_NAME ${name} LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/${folder}$<0:>)
     target_link_options(${target} PRIVATE LINKER:-z,nodelete,-Bsymbolic-functions)
     get_filename_component(destination ${LUAPOOL_MODULE_DESTINATION}/${path} DIRECTORY)
     install(TARGETS ${target} LIBRARY DESTINATION ${destination})
@@ -46,7 +47,7 @@ add_executable(luapool_command ${command_sources})
 target_compile_definitions(luapool_command PRIVATE LP_MODULES_FROM_COMMAND="../${module_folder}")
 target_link_libraries(luapool_command PRIVATE luapool_engine PkgConfig::LUAPOOL_LUA)
 set_target_properties(luapool_command PROPERTIES
-    OUTPUT_NAME luapool RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
+    OUTPUT_NAME luapool RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin$<0:>)
 install(TARGETS luapool_command RUNTIME DESTINATION bin)
 
 add_subdirectory(ext)

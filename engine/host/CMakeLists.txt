@@ -19,7 +19,8 @@ function(luapool_add_library target kind alias)
     add_dependencies(${target} luapool_object luapool_extensions)
     set_target_properties(${target} PROPERTIES
         OUTPUT_NAME luapool EXPORT_NAME ${alias} LINKER_LANGUAGE C
-        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
+        LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib$<0:>
+        ARCHIVE_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib$<0:>)
     target_include_directories(${target} INTERFACE
         $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/engine/include> $<INSTALL_INTERFACE:include>)
     target_link_libraries(${target} PUBLIC PkgConfig::LUAPOOL_LUA PkgConfig::LUAPOOL_UV ${CMAKE_DL_LIBS})

@@ -1,15 +1,17 @@
 #!/usr/bin/env luapool
 local USAGE = [[
-usage: mirror.lua URL FILE [--rate N] [--limit N] [--detail FIELD] [--header "NAME: VALUE"]
+usage: mirror.lua URL FILE [--rate N] [--limit N] [--detail FIELD] [--header "NAME: VALUE"] [--resume JOURNAL]
 
 Copies a paginated JSON API into FILE, one entry a line, in the API's order. FILE appears only when whole.
 A page is an array, or an object with an array in "data", "items" or "results". The next page's URL is in a
 Link header with rel="next", or in the object's "next".
 
-  --rate N        requests a second, pages and retries included (10)
-  --limit N       entries at a time (4)
-  --detail FIELD  save the document at the URL in each entry's FIELD, in place of the entry
-  --header TEXT   send this header, to URL's own origin only
+  --rate N          requests a second, pages and retries included (10)
+  --limit N         entries at a time (4)
+  --detail FIELD    save the document at the URL in each entry's FIELD, in place of the entry
+  --header TEXT     send this header, to URL's own origin only
+  --resume JOURNAL  keep the --detail documents in JOURNAL until FILE is whole. Run again after a crash or a
+                    failure, it reads the pages again and fetches only the documents that it lacks
 ]]
 local command_line = require "lib.command_line"
 local http = require "pool.http"
@@ -20,6 +22,7 @@ local options = command_line.parse(arg, USAGE, { command_line.url, command_line.
     rate = command_line.count,
     limit = command_line.count,
     detail = command_line.text,
+    resume = command_line.text,
     header = {
         wanted = '"NAME: VALUE"',
         parse = function(word)
@@ -98,21 +101,36 @@ local function line_of(item)
     return options.detail and json.encode(get(item.id):json()) or item.id
 end
 
-local partial = path .. ".part"
-local file, problem = io.open(partial, "wb")
-if not file then
-    error("cannot write " .. problem, 0)
+local function id_of(item)
+    return item.id
+end
+
+-- Every run writes all the lines anew, the journal's included, so a rerun cannot repeat one. The file is
+-- opened only once the journal is ours: a second runner must not touch the first one's.
+local partial, file = path .. ".part", nil
+local function output()
+    if not file then
+        local opened, problem = io.open(partial, "wb")
+        file = opened or error("cannot write " .. problem, 0)
+    end
+    return file
 end
 local _remove_unless_renamed <close> = pool.defer(function()
-    os.remove(partial)
+    if file then
+        os.remove(partial)
+    end
 end)
 
-local settings = { limit = options.limit or 4, ordered = true }
+local settings = {
+    limit = options.limit or 4,
+    ordered = true,
+    resume = options.resume and { path = options.resume, id = id_of, name = options.detail },
+}
 local written = 0
 for outcome in pool.stream(items, line_of, settings) do
-    assert(file:write(outcome.value, "\n"))
+    assert(output():write(outcome.value, "\n"))
     written = written + 1
 end
-assert(file:close())
+assert(output():close())
 assert(os.rename(partial, path))
 print(("%d entries written to %s"):format(written, path))

@@ -12,6 +12,8 @@ A job's output is printed in one piece when it ends. Exits 1 if any job failed.
   --timeout SECONDS   for each attempt at a job
   --retries N         further attempts at a job that fails; only the last one's output is printed
   --halt              start no more jobs after a failure
+  --resume FILE       note finished jobs in FILE. Run again after a crash or a failure, it prints their
+                      saved output and runs only the rest. Once all have succeeded, FILE is emptied
   --max-output BYTES  of one job's stdout or stderr, which are held in memory (64 MiB)
 ]]
 local command_line = require "lib.command_line"
@@ -31,6 +33,7 @@ local options = command_line.parse(arg, USAGE, { command_line.text, rest = true 
     timeout = command_line.seconds,
     retries = command_line.count,
     halt = command_line.flag,
+    resume = command_line.text,
     ["max-output"] = command_line.count,
 })
 local template = table.move(options, 1, #options, 1, {})
@@ -102,6 +105,9 @@ local function run_all()
         on_error = "finish",
         ordered = options["keep-order"],
         buffer = options["keep-order"] and MOST_HELD_BACK,
+        -- Named after the command, so that one command's output is never taken for another's.
+        resume = options.resume
+            and { path = options.resume, name = ("%q"):rep(#template, " "):format(table.unpack(template)) },
     }
     for outcome in pool.stream(next_line, run_job, flow) do
         jobs = jobs + 1

@@ -27,6 +27,11 @@ void lp_signals_detach(void);
 /* The signal that ended the script, or 0. */
 int lp_signals_received(void);
 
+/* Lets the script's calls ask to be told how it ends. */
+void lp_ending_install(lua_State *L);
+/* Tells them, without waiting. False if one of them failed, which it has reported. */
+bool lp_ending_tell(lua_State *L, bool succeeded);
+
 void lp_status_install(lua_State *L);
 /* For on_poke. It runs built-in Lua only, on a coroutine of its own, and cannot raise. */
 void lp_status_print(void);

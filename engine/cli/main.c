@@ -95,6 +95,7 @@ static int run(lua_State *L) {
         .interrupt_signal = SIGRTMAX - 3, .whole_lines = true, .on_child = lp_signals_note_child};
     lp_engine *engine = lp_module_install(L, &profile, NULL);
     lp_signals_install(L, engine);
+    lp_ending_install(L);
     if (arguments->simulate)
         lp_clock_simulate(engine, lp_clock_now(engine));
     lp_watch_install(L, engine, arguments);
@@ -121,7 +122,8 @@ static int run(lua_State *L) {
     bool recorded = lp_watch_finish(L);
     if (status == LP_EXIT_FAILED)
         report(L, OUTCOME);
-    lua_pushinteger(L, status == 0 && !recorded ? LP_EXIT_FAILED : status);
+    bool told = lp_ending_tell(L, status == 0 && recorded);
+    lua_pushinteger(L, status == 0 && !(recorded && told) ? LP_EXIT_FAILED : status);
     return 1;
 }
 

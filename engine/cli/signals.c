@@ -91,7 +91,8 @@ static int exit_tidily(lua_State *L) {
             poll(NULL, 0, PAUSE_MS);
         signal_children(SIGKILL);
     }
-    if (!lp_watch_finish(L) && succeeds) {
+    bool recorded = lp_watch_finish(L);
+    if (succeeds && !(recorded && lp_ending_tell(L, true))) {
         lua_settop(L, 2);
         lua_pushinteger(L, LP_EXIT_FAILED);
         lua_replace(L, 1);

@@ -1,5 +1,6 @@
 -- The Lua half of a host's job (engine/host/job.c).
 local core = require "pool.core"
+local endings = require "pool.endings"
 local errors = require "pool.errors"
 local ownership = require "pool.ownership"
 
@@ -13,6 +14,10 @@ local function conclude(raised, ...)
     local first, second = ...
     local failed = raised or (first == nil and second ~= nil)
     local ok, err = ownership.settle(core.take_owner(), failed, raised and first or second)
+    local told, failure = endings.leave_job(ok == true)
+    if ok and not told then
+        ok, err = false, errors.adopt(failure)
+    end
     if ok then
         return true, ...
     elseif ok == nil then
@@ -35,6 +40,7 @@ function job.run(fn, ...)
     if core.cancelled() then
         return nil
     end
+    local _ <close> = endings.enter_job()
     return caught(xpcall(fn, errors.adopt, ...))
 end
 

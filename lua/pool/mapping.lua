@@ -80,6 +80,9 @@ function mapping.outcome(name, ok, value, key, item, attempts, worker, started, 
     }
     if ok then
         outcome.value = value or false
+        if attempts == 0 then
+            outcome.replayed = true
+        end
     else
         outcome.error = errors.of_item(value, name, key, item, attempts)
     end

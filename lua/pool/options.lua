@@ -17,6 +17,7 @@ local errors = require "pool.errors"
 ---@field buffer? number streams: finished outcomes that may wait to be read; default `limit`
 ---@field backlog? number pools: queued tasks beyond which `submit` waits
 ---@field threads? boolean run the tasks on `limit` threads; the default limit is then pool.cpus()
+---@field resume? string|pool.ResumeOptions a journal, so that a rerun skips the items that have succeeded
 ---@field name? string a label for errors, progress and traces
 ---@field progress? boolean|fun(stats: pool.Progress) true draws a bar on stderr
 
@@ -37,6 +38,7 @@ local errors = require "pool.errors"
 ---@field backlog? number
 ---@field threads? boolean
 ---@field no_pull_ahead? boolean
+---@field resume? pool.ResumeOptions
 ---@field name? string
 ---@field progress? boolean|function
 
@@ -81,6 +83,7 @@ local FLOW = {
 }
 -- What any one call may say for itself.
 local CALL = {
+    resume = lazily("pool.resume", "options"),
     name = check.string,
     progress = function(value, what)
         if type(value) ~= "boolean" and not check.is_callable(value) then
@@ -102,7 +105,12 @@ local OWN = {
         end,
     }),
     stream = merge(CALL, FAILING, STREAMING),
-    new = merge(CALL, FAILING, STREAMING, { backlog = check.limit }),
+    new = merge(CALL, FAILING, STREAMING, {
+        backlog = check.limit,
+        resume = function(_, what)
+            errors.raise("usage", "%s does not apply; give it to the pool's map, each, settle or stream", what)
+        end,
+    }),
 }
 local ALL = {}
 

@@ -14,6 +14,7 @@ local source = require "pool.source"
 ---@field failures pool.Failures
 ---@field settles? boolean no failure stops it
 ---@field replayed? integer items that `resume` has delivered without running them
+---@field conclude? fun(completed: boolean) for the caller to call, once the crew has ended
 ---@field watch? pool.Watch
 ---@field on_start? fun() lets a pool wrap the sink, once there is one
 ---@field admitted? fun(pull: function): function wraps the source outside every wait for a start
@@ -137,11 +138,15 @@ function plans.start(call)
     if call.on_start then
         call.on_start()
     end
+    local resuming = settings.resume and require("pool.resume").wrap_source(call)
     if call.flow then
         require("pool.admission").wrap(call, call.flow)
     end
     if call.admitted then
         source.wrap(call, call.admitted)
+    end
+    if resuming then
+        require("pool.resume").wrap_delivery(resuming)
     end
     call.crew = core.crew(call)
     if call.watch then
@@ -149,15 +154,33 @@ function plans.start(call)
     end
 end
 
+---Waits for the crew's end.
+---@param call pool.Call
+---@param consumed boolean the caller has taken, or will now get, all that the call delivered
+---@return integer count of its items
+---@return boolean cancelled
+function plans.join(call, consumed)
+    local conclude = call.conclude
+    if not conclude then
+        return call.crew:join(call.label)
+    end
+    local joined, pulled, cancelled = pcall(call.crew.join, call.crew, call.label)
+    conclude(joined and consumed and not cancelled)
+    if not joined then
+        error(pulled, 0)
+    end
+    return pulled + (call.replayed or 0), cancelled
+end
+
 ---Starts the call and waits for its end.
 ---@param call pool.Call
----@return integer pulled
+---@return integer count
 ---@return boolean cancelled
 function plans.run(call)
     core.check_wait(call.label)
     plans.start(call)
     local _ <close> = call.ticket and call.ticket:borrow()
-    return call.crew:join(call.label)
+    return plans.join(call, true)
 end
 
 return plans

@@ -18,11 +18,12 @@ local Stream = { __name = "pool.Stream" }
 
 ---Waits for the crew's end, once.
 ---@param stream pool.Stream
+---@param consumed boolean the reader has had every outcome
 ---@return pool.Error? failure
 ---@return boolean? cancelled
-local function conclude(stream)
+local function conclude(stream, consumed)
     local call = stream.call
-    local _, cancelled = call.crew:join(call.label)
+    local _, cancelled = plans.join(call, consumed)
     if not stream.closed then
         stream.closed = true
         repeat
@@ -52,7 +53,7 @@ function Stream:__call()
         end
         return outcome
     end
-    local failure, cancelled = conclude(self)
+    local failure, cancelled = conclude(self, true)
     if failure then
         error(failure, 0)
     elseif cancelled then
@@ -64,7 +65,7 @@ end
 ---@param in_flight any
 function Stream:__close(in_flight)
     plans.stop(self.call, true)
-    local failure = conclude(self)
+    local failure = conclude(self, false)
     if failure and in_flight == nil then
         error(failure, 0)
     elseif failure then

@@ -73,6 +73,7 @@
 ---@field real_clock fun(): integer
 ---@field doze fun(real_time: integer) a watcher's sleep, which does not count as something to wait for
 ---@field watching? pool.Watching set by the command's options
+---@field script_endings? pool.Endings set by the command
 ---@field is_watched fun(): boolean the caller runs inside an item of a plan that is `watched`
 ---@field duration fun(seconds: any, what: string): integer checks and converts; math.huge gives FOREVER
 ---@field enter_simulation fun(): integer?

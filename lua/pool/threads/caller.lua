@@ -51,7 +51,8 @@ function caller.wrap_call(call)
     local settings, naming, finish = call.settings, namings.new(), call.finish
     local fn = values.parcel(call.call, naming, call.label .. ": " .. CANNOT_SEND)
     -- Items can wait beside the threads only if nothing else has a say in when they start.
-    local ahead = not (call.flow or settings.no_pull_ahead) and math.min(settings.lookahead, 1 << 20) or 0
+    local held_back = call.flow or settings.no_pull_ahead or settings.resume
+    local ahead = not held_back and math.min(settings.lookahead, 1 << 20) or 0
     local limit = call.limit == math.huge and teams.MOST or call.limit --[[@as integer]]
     local halts = ahead > 0 and settings.on_error ~= "finish" and not call.settles
     local team = teams.new(pack_setup(naming, settings, false), limit, ahead, halts)

@@ -1,0 +1,128 @@
+/* Opening and closing a journal. */
+#include "journal.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+#include <uv.h>
+
+/* How long someone who has the file open in another program may hold up a commit. */
+enum { BUSY_MS = 5000 };
+
+static const char not_a_journal[] = "it is not a journal, and was left as it is; name another file";
+
+static void report(lp_journal_problem *problem, int code, const char *text) {
+    problem->code = code;
+    (void)snprintf(problem->text, sizeof problem->text, "%s", text ? text : uv_strerror(-code));
+}
+
+void lp_journal_explain(const lp_journal *journal, int status, lp_journal_problem *problem) {
+    int cause = journal->database ? sqlite3_system_errno(journal->database) : 0;
+    if (status == SQLITE_NOMEM)
+        report(problem, ENOMEM, NULL);
+    else if (!journal->database)
+        report(problem, EBADF, "it has been closed");
+    else if (status == SQLITE_NOTADB)
+        report(problem, EINVAL, not_a_journal);
+    else if (status == SQLITE_CORRUPT)
+        report(problem, EIO, "it is damaged; delete it to start afresh");
+    else if (status == SQLITE_FULL)
+        report(problem, ENOSPC, "the disk is full");
+    else if (status == SQLITE_BUSY)
+        report(problem, EBUSY, "another program has locked it");
+    else if (status == SQLITE_READONLY)
+        report(problem, EACCES, "it is read-only");
+    else if ((status == SQLITE_IOERR || status == SQLITE_CANTOPEN) && cause)
+        report(problem, cause, NULL);
+    else
+        report(problem, EIO, sqlite3_errmsg(journal->database));
+}
+
+/* An absolute name also keeps SQLite from reading "file:..." and ":memory:" as anything but files. */
+bool lp_journal_init(lp_journal *journal, const char *path) {
+    *journal = (lp_journal){.mutex = PTHREAD_MUTEX_INITIALIZER, .lock = -1};
+    sqlite3_vfs *system = sqlite3_vfs_find(NULL);
+    if (!system || (system->xFullPathname(system, path, system->mxPathname, journal->path) & 0xFF) != SQLITE_OK)
+        return false;
+    (void)snprintf(journal->lock_path, sizeof journal->lock_path, "%s-lock", journal->path);
+    return true;
+}
+
+/* The lock is a file of its own, since closing any descriptor of the database would drop SQLite's
+ * locks. Its holder removes it, so a lock counts only if its file still has the name. */
+static int take_lock(lp_journal *journal) {
+    while (journal->lock < 0) {
+        int lock = open(journal->lock_path, O_RDONLY | O_CREAT | O_CLOEXEC | O_NOFOLLOW | O_NONBLOCK, 0666);
+        if (lock < 0)
+            return errno;
+        struct stat held, named;
+        if (flock(lock, LOCK_EX | LOCK_NB) != 0 || fstat(lock, &held) != 0) {
+            int code = errno;
+            close(lock);
+            return code;
+        }
+        if (stat(journal->lock_path, &named) == 0 && named.st_ino == held.st_ino)
+            journal->lock = lock;
+        else
+            close(lock);
+    }
+    return 0;
+}
+
+static void disconnect(lp_journal *journal) {
+    sqlite3_close(journal->database);
+    journal->database = NULL;
+    if (journal->lock >= 0) {
+        struct stat held;
+        if (fstat(journal->lock, &held) == 0 && held.st_size == 0) /* else the file is someone's own */
+            unlink(journal->lock_path);
+        close(journal->lock);
+    }
+    journal->lock = -1;
+}
+
+static void connect_database(lp_journal *journal, lp_journal_problem *problem) {
+    /* SQLite takes a file of one byte for an empty one, and would overwrite it. */
+    struct stat info;
+    if (stat(journal->path, &info) == 0 && (!S_ISREG(info.st_mode) || info.st_size == 1)) {
+        report(problem, EINVAL, not_a_journal);
+        return;
+    }
+    int code = take_lock(journal);
+    if (code != 0) {
+        bool taken = code == EWOULDBLOCK;
+        report(problem, taken ? EBUSY : code, taken ? "another run is using it" : NULL);
+        return;
+    }
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    int status = sqlite3_open_v2(journal->path, &journal->database, flags, NULL);
+    if (status != SQLITE_OK) {
+        lp_journal_explain(journal, status, problem);
+        disconnect(journal);
+        return;
+    }
+    sqlite3_busy_timeout(journal->database, BUSY_MS);
+    /* A journal is data: SQL that the file brings along does not run. */
+    sqlite3_db_config(journal->database, SQLITE_DBCONFIG_ENABLE_TRIGGER, 0, NULL);
+    sqlite3_db_config(journal->database, SQLITE_DBCONFIG_ENABLE_VIEW, 0, NULL);
+    sqlite3_db_config(journal->database, SQLITE_DBCONFIG_TRUSTED_SCHEMA, 0, NULL);
+}
+
+void lp_journal_open(lp_journal *journal, lp_journal_problem *problem) {
+    pthread_mutex_lock(&journal->mutex);
+    if (journal->closed)
+        lp_journal_explain(journal, SQLITE_MISUSE, problem);
+    else if (!journal->database)
+        connect_database(journal, problem);
+    pthread_mutex_unlock(&journal->mutex);
+}
+
+void lp_journal_close(lp_journal *journal) {
+    pthread_mutex_lock(&journal->mutex);
+    journal->closed = true;
+    disconnect(journal);
+    pthread_mutex_unlock(&journal->mutex);
+}

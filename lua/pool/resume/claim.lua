@@ -1,0 +1,82 @@
+-- A call's hold on its name in a journal, and the rule for when its records are cleared.
+--
+-- A call that wholly succeeds keeps its claim until its script or job ends: a later step may yet
+-- crash, and the rerun must then find the records.
+local Journal = require "pool.resume.journal"
+local core = require "pool.core"
+local endings = require "pool.endings"
+local errors = require "pool.errors"
+
+---@class pool.Claim: pool.Ending
+---@field journal pool.Journal
+---@field name string
+---@field private run? pool.Endings of its script or job
+---@field private spent? boolean the call has wholly succeeded, and the records are due to be cleared
+---@field private running boolean
+local Claim = {}
+Claim.__index = Claim
+
+---Does not wait. The caller must `conclude` the claim, whatever happens next.
+---@param path string
+---@param name string
+---@return pool.Claim
+function Claim.take(path, name)
+    local journal, run = Journal.at(path), endings.current()
+    local claim = journal.claims[name]
+    if claim and claim.run ~= run then
+        journal:refuse("EBUSY", "another job is using it, under the same name")
+    elseif claim and claim.running then
+        local fix = "give each its own, as in resume = {path = ..., name = ...}"
+        errors.raise("usage", "two calls use the journal %s at once under the same name; %s", path, fix)
+    end
+    claim = claim or setmetatable({ journal = journal, name = name, run = run }, Claim)
+    claim.running, journal.claims[name] = true, claim
+    if run then
+        run[claim] = true
+    end
+    return claim
+end
+
+---Readies the journal. A call that is made again after its success starts afresh.
+function Claim:open()
+    self.journal:open()
+    if self.spent then
+        self.journal:clear(self.name)
+        self.spent = false
+    end
+end
+
+---Gives up the claim even if clearing fails.
+---@param succeeded boolean
+---@param at_once boolean?
+function Claim:finish(succeeded, at_once)
+    local journal, ok, err = self.journal, true, nil
+    if at_once and self.running then -- os.exit in mid-call is as good as a crash
+        return
+    end
+    self.running = true
+    if succeeded and self.spent then
+        ok, err = core.enclose(true, journal.clear, journal, self.name, at_once)
+    end
+    if not at_once then
+        pcall(core.enclose, true, journal.prepare_to_leave, journal, self.name) -- the log keeps what this cannot move
+    end
+    journal:leave(self.name)
+    if self.run then
+        self.run[self] = nil
+    end
+    if not ok then
+        error(err, 0)
+    end
+end
+
+---The call has ended.
+---@param spent boolean its records are to be cleared
+function Claim:conclude(spent)
+    self.running, self.spent = false, spent or self.spent
+    if not (self.spent and self.run) then
+        self:finish(true)
+    end
+end
+
+return Claim

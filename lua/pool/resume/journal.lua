@@ -1,0 +1,134 @@
+-- A journal's tables, which docs/resume.md describes. All the calls of one Lua state that name the same
+-- file share one Journal, and the last to leave closes it.
+local errors = require "pool.errors"
+local native = require "pool.native.journal"
+
+---@class pool.Journal
+---@field path string absolute
+---@field claims table<string, pool.Claim> its users, by the name of their call
+---@field private file pool.JournalFile
+---@field private ready? boolean
+local Journal = {}
+Journal.__index = Journal
+
+local FORMAT, APPLICATION = 1, 0x4C504A4C -- "LPJL"
+local PAGE_ROWS, LONGEST_PRELOADED = 4096, 256
+
+local IDENTIFY = [[
+SELECT application_id, user_version, (SELECT count(*) FROM sqlite_master)
+FROM pragma_application_id, pragma_user_version]]
+-- With these, a commit survives the process at once, and the machine after the next checkpoint.
+local CONFIGURE = "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = OFF; PRAGMA journal_mode = WAL"
+local CREATE = ([[
+PRAGMA auto_vacuum = FULL;
+%s;
+BEGIN IMMEDIATE;
+PRAGMA application_id = %d;
+PRAGMA user_version = %d;
+CREATE TABLE IF NOT EXISTS results (number INTEGER PRIMARY KEY, call TEXT NOT NULL, id NOT NULL, value BLOB);
+CREATE INDEX IF NOT EXISTS results_by_call ON results (call);
+COMMIT]]):format(CONFIGURE, APPLICATION, FORMAT)
+local APPEND = "BEGIN IMMEDIATE; INSERT INTO results (call, id, value) VALUES (?, ?, CAST(? AS BLOB)); COMMIT"
+local PAGE = ([[
+SELECT number, id, CASE WHEN length(value) > %d THEN number ELSE CAST(value AS BLOB) END
+FROM results WHERE call = ? AND number > ? ORDER BY number LIMIT %d]]):format(LONGEST_PRELOADED, PAGE_ROWS)
+local FETCH = "SELECT CAST(value AS BLOB) FROM results WHERE number = ?"
+local CLEAR = "DELETE FROM results WHERE call = ?"
+
+---@type table<string, pool.Journal>
+local in_use = {}
+
+---Raises without the files capability.
+---@param path string
+---@return string absolute
+function Journal.locate(path)
+    return (select(2, native.file(path)))
+end
+
+---The caller adds its claim before it next waits.
+---@param path string from `locate`
+---@return pool.Journal
+function Journal.at(path)
+    in_use[path] = in_use[path]
+        or setmetatable({ path = path, file = native.file(path), claims = {} }, Journal)
+    return in_use[path]
+end
+
+---@param code string
+---@param reason string
+function Journal:refuse(code, reason)
+    local err = errors.new("io", ("cannot use the journal %s: %s"):format(self.path, reason))
+    err.code = code
+    error(err, 0)
+end
+
+---Writes nothing until it knows that the file is empty or ours. Two calls may be here at once, so each
+---step can be repeated.
+function Journal:open()
+    if self.ready then
+        return
+    end
+    native.open(self.file)
+    local application, format, tables = table.unpack(native.run(self.file, IDENTIFY))
+    local empty = application == 0 and format == 0 and tables == 0
+    if application == APPLICATION and format > FORMAT then
+        local reason = "it has format %d, and this luapool reads format %d; upgrade luapool"
+        self:refuse("ENOTSUP", reason:format(format, FORMAT))
+    elseif not empty and (application ~= APPLICATION or format ~= FORMAT) then
+        self:refuse("EINVAL", "it is not a journal, and was left as it is; name another file")
+    end
+    native.run(self.file, empty and CREATE or CONFIGURE)
+    self.ready = true
+end
+
+---Adds rows, all or none.
+---@param cells pool.JournalCell[] the call's name, the id and the value of each
+function Journal:append(cells)
+    native.run(self.file, APPEND, cells)
+end
+
+---Visits a call's rows, oldest first. In place of a long value it gives a number for `fetch`.
+---@param name string
+---@param visit fun(id: string|number, value: string|integer|false)
+function Journal:scan(name, visit)
+    local last = 0
+    repeat
+        local cells = native.run(self.file, PAGE, { name, last })
+        for at = 1, #cells, 3 do
+            visit(cells[at + 1], cells[at + 2])
+        end
+        last = cells[#cells - 2]
+    until #cells < PAGE_ROWS * 3
+end
+
+---@param number integer
+---@return string
+function Journal:fetch(number)
+    return native.run(self.file, FETCH, { number })[1] or ""
+end
+
+---@param name string
+---@param at_once boolean? without waiting for a thread
+function Journal:clear(name, at_once)
+    local run = at_once and native.run_now or native.run
+    run(self.file, CLEAR, { name })
+end
+
+---If that call is the last user, does on a thread the syncing that `leave` would do on the loop's.
+---@param name string
+function Journal:prepare_to_leave(name)
+    if self.ready and next(self.claims) == name and not next(self.claims, name) then
+        native.run(self.file, "PRAGMA wal_checkpoint")
+    end
+end
+
+---@param name string
+function Journal:leave(name)
+    self.claims[name] = nil
+    if not next(self.claims) then
+        in_use[self.path] = nil
+        native.close(self.file)
+    end
+end
+
+return Journal

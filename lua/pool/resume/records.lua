@@ -1,0 +1,106 @@
+-- One call's records: those of earlier runs, each to be used once, and the commits of new ones.
+--
+-- Items that finish while a commit is under way form the next batch, which the first of them writes.
+local codec = require "pool.resume.codec"
+local core = require "pool.core"
+local errors = require "pool.errors"
+
+---@class pool.Batch
+---@field cells pool.JournalCell[]
+---@field written pool.WaitQueue
+---@field failure? pool.Error
+
+---@class pool.Records
+---@field private journal pool.Journal
+---@field private name string
+---@field private keeps boolean the call has a use for results
+---@field private earlier table<string|number, any> what `scan` gave for an id, or a list if it gave several
+---@field private filling? pool.Batch
+---@field private writing? pool.Batch
+local Records = {}
+Records.__index = Records
+
+---@param journal pool.Journal
+---@param name string
+---@param keeps boolean
+---@return pool.Records
+function Records.load(journal, name, keeps)
+    local earlier = {}
+    journal:scan(name, function(id, value)
+        if keeps and not value then
+            return -- `each` finished this item, and stored no result
+        end
+        local known = earlier[id]
+        value = keeps and value
+        if known == nil then
+            earlier[id] = value
+        elseif type(known) == "table" then
+            known[#known + 1] = value
+        else
+            earlier[id] = { known, value, used = 0 }
+        end
+    end)
+    return setmetatable({ journal = journal, name = name, keeps = keeps, earlier = earlier }, Records)
+end
+
+---Uses up one record of this id.
+---@param id string|number
+---@return boolean found
+---@return any result
+function Records:take(id)
+    local stored = self.earlier[id]
+    if stored == nil then
+        return false
+    elseif type(stored) == "table" then
+        stored.used = stored.used + 1
+        self.earlier[id] = stored.used < #stored and stored or nil
+        stored = stored[stored.used]
+    else
+        self.earlier[id] = nil
+    end
+    if not stored then
+        return true
+    end
+    local ok, result = pcall(codec.decode, type(stored) == "string" and stored or self.journal:fetch(stored))
+    if not ok and errors.is(result) and result.kind == "failed" then
+        local reason = "the result for %s is damaged; delete the journal to start afresh"
+        self.journal:refuse("EIO", reason:format(errors.show(id)))
+    elseif not ok then
+        error(result, 0)
+    end
+    return true, result
+end
+
+---@param records pool.Records
+---@param batch pool.Batch
+local function write(records, batch)
+    if records.writing then
+        records.writing.written:join "its journal"
+    end
+    records.filling, records.writing = nil, batch
+    records.journal:append(batch.cells)
+end
+
+---Waits until the record is committed, even in a cancelled call: the work has been done.
+---@param id string|number
+---@param bytes string|false
+---@return pool.Error? failure
+function Records:add(id, bytes)
+    local batch = self.filling
+    if batch then
+        local cells, count = batch.cells, #batch.cells
+        cells[count + 1], cells[count + 2], cells[count + 3] = self.name, id, bytes
+        batch.written:join "its journal"
+        return batch.failure
+    end
+    batch = { cells = { self.name, id, bytes }, written = core.queue() }
+    self.filling = batch
+    local ok, err = core.enclose(true, write, self, batch)
+    batch.failure = not ok and errors.adopt(err) or nil
+    self.filling = self.filling ~= batch and self.filling or nil
+    self.writing = self.writing ~= batch and self.writing or nil
+    batch.written:wake_all()
+    return batch.failure
+end
+
+return Records

@@ -1,0 +1,37 @@
+---@meta pool.native.journal
+-- The C half of the option `resume` (engine/ext/journal). Private. Failures raise `io`.
+
+---@class pool.JournalFile
+
+---False stands for NULL. A string is bound as text.
+---@alias pool.JournalCell string|number|false
+
+local native = {}
+
+---Needs the files capability. Opens nothing yet.
+---@param path string
+---@return pool.JournalFile file
+---@return string path absolute, with links resolved
+function native.file(path) end
+
+---Waits while a thread locks the file and connects to it, unless that has been done.
+---@param file pool.JournalFile
+function native.open(file) end
+
+---Waits while a thread runs the statements. One with parameters is repeated until it has used up the cells.
+---@param file pool.JournalFile
+---@param sql string
+---@param cells pool.JournalCell[]?
+---@return any[] results every column of every row
+function native.run(file, sql, cells) end
+
+---The same on the caller's thread, and without results.
+---@param file pool.JournalFile
+---@param sql string
+---@param cells pool.JournalCell[]?
+function native.run_now(file, sql, cells) end
+
+---@param file pool.JournalFile
+function native.close(file) end
+
+return native

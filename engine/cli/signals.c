@@ -91,8 +91,8 @@ static int exit_tidily(lua_State *L) {
             poll(NULL, 0, PAUSE_MS);
         signal_children(SIGKILL);
     }
-    bool recorded = lp_watch_finish(L);
-    if (succeeds && !(recorded && lp_ending_tell(L, true))) {
+    bool recorded = lp_watch_finish(L), told = lp_ending_tell(L, succeeds && recorded);
+    if (succeeds && !(recorded && told)) {
         lua_settop(L, 2);
         lua_pushinteger(L, LP_EXIT_FAILED);
         lua_replace(L, 1);

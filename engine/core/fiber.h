@@ -26,7 +26,6 @@ typedef struct lp_role {
     /* Pushes a name for pool.dump. */
     void (*describe)(lua_State *L, struct lp_role *role, lp_fiber *fiber);
     /* A host's job: to what runs in it, its fiber's base scope is what the root is to a script. */
-    bool is_job;
 } lp_role;
 
 enum { LP_RUNNING, LP_READY, LP_PARKED, LP_SUSPENDED };

@@ -220,7 +220,7 @@ static int start(lp_engine *engine, launch request, const luapool_job_options *g
     }
     blocked_caller caller = {0};
     *self = (job){
-        .role = {.ended = ended, .describe = describe, .is_job = true},
+        .role = {.ended = ended, .describe = describe},
         .resource.abandon = abandon,
         .timer.fire = timer_fired,
         .engine = engine,

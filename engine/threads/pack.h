@@ -1,6 +1,4 @@
-/* Lua values as bytes: for other threads, and for resume journals.
- *
- * Journals store this format, so a tag's number and meaning never change. docs/resume.md has it. */
+/* Lua values as bytes, for other threads. The bytes never leave the process, so they are trusted. */
 #ifndef LP_PACK_H
 #define LP_PACK_H
 
@@ -17,7 +15,7 @@ enum {
     LP_TAG_AGAIN,       /* varint: the nth table, function or long string so far, from 1 */
     LP_TAG_NULL,        /* json.null */
     LP_TAG_NAMED,       /* varint size, a name that the other side resolves */
-    LP_TAG_FUNCTION,    /* 4-byte size, bytecode, each upvalue; never in a journal */
+    LP_TAG_FUNCTION,    /* 4-byte size, bytecode, each upvalue */
     LP_TAG_SAME_UPVALUE /* varint function, varint index */
 };
 enum { LP_LONG_STRING = 64, LP_MOST_DEPTH = 1000 };
@@ -36,10 +34,9 @@ static inline const char *lp_buffer_bytes(const lp_buffer *buffer) {
 }
 
 /* Appends the value at `index`. `naming` is an absolute or pseudo index; `what` is the start of an
- * error message, such as "cannot store the result". May raise. */
+ * error message, such as "cannot send the item". May raise. */
 void lp_pack(lua_State *L, lp_buffer *out, int index, int naming, const char *what);
-/* Pushes the value at `*at`, and moves that on. Only bytes that lp_pack made in this process may be
- * read `with_code`; without it, any bytes are safe. May raise. */
-void lp_unpack(lua_State *L, const char **at, const char *end, int naming, bool with_code);
+/* Pushes the value at `*at`, and moves that on. May raise. */
+void lp_unpack(lua_State *L, const char **at, int naming);
 
 #endif

@@ -71,7 +71,7 @@ static int runner_take(lua_State *L) {
     self->unread = lp_buffer_bytes(&item->message);
     item->worker = team->most_ahead ? self->number : item->worker;
     lua_pushinteger(L, item->function->serial);
-    lp_unpack(L, &self->unread, self->unread + item->message.size, 0, false);
+    lp_unpack(L, &self->unread, 0);
     lua_pushinteger(L, item->worker);
     return 3;
 }
@@ -79,15 +79,14 @@ static int runner_take(lua_State *L) {
 /* open_item(naming) */
 static int runner_open_item(lua_State *L) {
     lp_runner *self = runner_of(L);
-    const lp_buffer *message = &self->item->message;
     self->worker->attempt = self->item->attempt;
-    lp_unpack(L, &self->unread, lp_buffer_bytes(message) + message->size, NAMING, true);
+    lp_unpack(L, &self->unread, NAMING);
     return 1;
 }
 
 static int open_contents(lua_State *L, const lp_contents *contents) {
     const char *at = lp_buffer_bytes(&contents->buffer);
-    lp_unpack(L, &at, at + contents->buffer.size, NAMING, true);
+    lp_unpack(L, &at, NAMING);
     return 1;
 }
 

@@ -119,7 +119,7 @@ static int item_finish(lua_State *L, void *data) {
     }
     if (item->result == LP_ITEM_FAILED)
         lua_pushnil(L);
-    lp_unpack(L, &at, at + item->message.size, NAMING, true);
+    lp_unpack(L, &at, NAMING);
     return item->result == LP_ITEM_FAILED ? 2 : 1;
 }
 
@@ -185,7 +185,7 @@ static int join_finish(lua_State *L, void *data) {
     const lp_buffer *complaint = &team_at(L)->complaint;
     const char *at = lp_buffer_bytes(complaint);
     if (complaint->size > 0)
-        lp_unpack(L, &at, at + complaint->size, NAMING, true);
+        lp_unpack(L, &at, NAMING);
     return complaint->size > 0;
 }
 

@@ -5,21 +5,13 @@
 
 typedef struct {
     lua_State *L;
-    const char *at, *end;
+    const char *at;
     int naming, seen; /* `seen` is nil until it is needed */
     lua_Integer numbered;
-    size_t budget; /* entries that tables may still claim: each takes a byte at least */
     int depth;
-    bool with_code;
 } unpacker;
 
-static void expect(const unpacker *self, bool condition) {
-    if (!condition)
-        lp_raise(self->L, "failed", "a stored value is damaged");
-}
-
 static inline const char *take(unpacker *self, uint64_t size) {
-    expect(self, size <= (size_t)(self->end - self->at));
     self->at += size;
     return self->at - size;
 }
@@ -27,7 +19,6 @@ static inline const char *take(unpacker *self, uint64_t size) {
 static uint64_t take_varint(unpacker *self) {
     uint64_t number = 0;
     for (int shift = 0;; shift += 7) {
-        expect(self, shift < 64);
         unsigned char byte = (unsigned char)*take(self, 1);
         number |= (uint64_t)(byte & 0x7F) << shift;
         if (byte < 0x80)
@@ -60,7 +51,6 @@ static void remember(unpacker *self) {
 
 static void push_again(unpacker *self) {
     uint64_t number = take_varint(self);
-    expect(self, number - 1 < (uint64_t)self->numbered);
     lua_rawgeti(self->L, self->seen, (lua_Integer)number);
 }
 
@@ -69,8 +59,6 @@ static void push_value(unpacker *self);
 static void push_table(unpacker *self) {
     lua_State *L = self->L;
     uint64_t length = take_varint(self), pairs = take_count(self);
-    expect(self, length <= INT_MAX && pairs <= INT_MAX && length + pairs <= self->budget);
-    self->budget -= length + pairs;
     lua_createtable(L, (int)length, (int)pairs);
     remember(self);
     for (uint64_t index = 1; index <= length; index++) {
@@ -79,19 +67,15 @@ static void push_table(unpacker *self) {
     }
     while (pairs-- > 0) {
         push_value(self);
-        expect(self, !lua_isnil(L, -1) && lua_rawequal(L, -1, -1));
         push_value(self);
         lua_rawset(L, -3);
     }
-    const char *tag = self->at;
     push_value(self);
-    expect(self, *tag == LP_TAG_NIL || (lua_istable(L, -1) && (self->with_code || *tag == LP_TAG_NAMED)));
     lua_setmetatable(L, -2);
 }
 
 static void push_function(unpacker *self) {
     lua_State *L = self->L;
-    expect(self, self->with_code);
     uint32_t size = take_count(self);
     if (luaL_loadbufferx(L, take(self, size), size, "=a copied function", "b") != LUA_OK)
         lua_error(L);
@@ -101,7 +85,6 @@ static void push_function(unpacker *self) {
             self->at++;
             push_again(self);
             int other = (int)take_varint(self);
-            expect(self, lua_isfunction(L, -1) && lua_upvalueid(L, -1, other));
             lua_upvaluejoin(L, -2, upvalue, -1, other);
             lua_pop(L, 1);
         } else {
@@ -152,18 +135,17 @@ static void push_value(unpacker *self) {
         lua_call(L, 1, 1);
         break;
     default:
-        expect(self, (tag == LP_TAG_TABLE || tag == LP_TAG_FUNCTION) && ++self->depth <= LP_MOST_DEPTH);
+        self->depth++;
         luaL_checkstack(L, LUA_MINSTACK, NULL);
         (tag == LP_TAG_TABLE ? push_table : push_function)(self);
         self->depth--;
     }
 }
 
-void lp_unpack(lua_State *L, const char **at, const char *end, int naming, bool with_code) {
+void lp_unpack(lua_State *L, const char **at, int naming) {
     lua_pushnil(L);
-    unpacker self = {.L = L, .at = *at, .end = end, .naming = naming, .with_code = with_code};
+    unpacker self = {.L = L, .at = *at, .naming = naming};
     self.seen = lua_gettop(L);
-    self.budget = (size_t)(end - *at);
     push_value(&self);
     lua_remove(L, self.seen);
     *at = self.at;

@@ -28,20 +28,6 @@ static int parcel_new(lua_State *L) {
     return 1;
 }
 
-static int parcel_bytes(lua_State *L) {
-    const lp_buffer *buffer = &((lp_parcel *)lp_instance_check(L, 1))->contents->buffer;
-    lua_pushlstring(L, lp_buffer_bytes(buffer), buffer->size);
-    return parcel_free(L) + 1;
-}
-
-/* from_bytes(bytes, naming) */
-static int from_bytes(lua_State *L) {
-    size_t size;
-    const char *at = luaL_checklstring(L, 1, &size), *end = at + size;
-    lp_unpack(L, &at, end, 2, false);
-    return at == end ? 1 : lp_raise(L, "failed", "a stored value is damaged");
-}
-
 /* upvalue(fn, index) -> name, value. Scripts may lack the debug library, and so may their host's state. */
 static int upvalue(lua_State *L) {
     const char *name = lua_iscfunction(L, 1) ? NULL : lua_getupvalue(L, 1, (int)lua_tointeger(L, 2));
@@ -61,9 +47,9 @@ static int author(lua_State *L) {
 }
 
 int lp_open_values(lua_State *L) {
-    static const luaL_Reg methods[] = {{"bytes", parcel_bytes}, {"__gc", parcel_free}, {NULL, NULL}};
+    static const luaL_Reg methods[] = {{"__gc", parcel_free}, {NULL, NULL}};
     static const luaL_Reg functions[] = {
-        {"from_bytes", from_bytes}, {"upvalue", upvalue}, {"author", author}, {NULL, NULL}};
+        {"upvalue", upvalue}, {"author", author}, {NULL, NULL}};
     luaL_newlib(L, functions);
     lp_class_add(L, "parcel", parcel_new, methods);
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);

@@ -4,16 +4,16 @@
 -- happens before all other delivery, so a finished item holds its slot until its record is committed:
 -- a crash can lose no more than `limit` of them.
 local check = require "pool.check"
-local codec = require "pool.resume.codec"
 local core = require "pool.core"
 local errors = require "pool.errors"
 local plans = require "pool.plan"
 local source = require "pool.source"
 
-core.extension "pool.journal" -- provides the C half of the next two
+core.extension "pool.journal" -- provides the C half of the next four
 local Claim = require "pool.resume.claim"
 local Journal = require "pool.resume.journal"
 local Records = require "pool.resume.records"
+local codec = require "pool.resume.codec"
 
 ---@class pool.ResumeOptions
 ---@field path string the journal; it is made if need be

@@ -34,4 +34,17 @@ function native.run_now(file, sql, cells) end
 ---@param file pool.JournalFile
 function native.close(file) end
 
+---Returns the bytes; or nil, what cannot be stored and where it is; or only nil, if it is nested too deep.
+---@param value any
+---@param name_of fun(metatable: table): string?
+---@return string? bytes
+---@return string? refused
+---@return string? place
+function native.encode(value, name_of) end
+
+---@param bytes string
+---@param class_of fun(name: string): table?
+---@return any value nil if the bytes are damaged
+function native.decode(bytes, class_of) end
+
 return native

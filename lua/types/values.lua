@@ -10,11 +10,9 @@
 
 ---A packed value.
 ---@class pool.Parcel
----@field bytes fun(self): string empties it
 
 ---@class pool.Values
 ---@field parcel fun(value: any, naming: pool.Naming, what: string): pool.Parcel
----@field from_bytes fun(bytes: string, naming: pool.Naming): any refuses functions
 ---@field upvalue fun(fn: function, index: integer): name: string?, value: any
 ---@field author fun(fn: function): "C"|"luapool"|"user"
 ---@field loaded table<string, any> package.loaded

@@ -125,7 +125,7 @@ TEST(an_engine_or_a_state_that_closes_in_mid_commit_lets_go_of_the_journal) {
         assert_int_equal(end.calls, 1);
 
         engine = open_with_path(CONFIG());
-        RUN(engine, STEP "assert(ran == 0)");
+        RUN(engine, "pool.each({1, 2}, error, {resume = path})");
         luapool_free(engine);
     }
 }

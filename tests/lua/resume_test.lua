@@ -207,21 +207,22 @@ end)
 test.real("stored bytes never become code, and damage is reported", function()
     local path = new_path()
     pool.map({ 1 }, same, kept(path))
-    local code = string.dump(never)
-    local function named(name)
-        return "\6\0\0\0\0\0\9" .. string.pack("s1", name)
+    local function object(name)
+        return "\xD8\x1B\x82" .. string.char(0x60 + #name) .. name
     end
     for _, bytes in ipairs {
-        "\10" .. string.pack("<s4", code),
-        named "os\0exit",
-        named "_G",
-        "\6\0\0\0\0\0\6\0\0\0\0\0\0", -- a metatable of its own
-        "\6\255\255\255\255\7\0\0\0\0",
-        "\5\9short",
-        "\7\1",
-        "\2\2",
+        string.dump(never),
+        object "_G" .. "\xD8\x1C\x80",
+        object "json.array" .. "\xD8\x1C\x41a", -- a metatable for strings
+        "\xD8\x1C\x9A\x7F\xFF\xFF\xFF", -- more entries than bytes
+        "\xD8\x1C\xA1\xFB\x7F\xF8\0\0\0\0\0\0\1", -- NaN as a key
+        "\xD8\x1C\x81\xD8\x1D\1", -- a reference to nothing
+        "\x1B\x80\0\0\0\0\0\0\0", -- 2^63
+        "\x49short",
+        "\xF5\xF5",
+        "\xF7",
         "",
-        ("\6\1\0\0\0\0"):rep(5000),
+        ("\xD8\x1C\x81"):rep(1001) .. "\1",
     } do
         local hex = bytes:gsub(".", function(byte)
             return ("%02X"):format(byte:byte())
@@ -229,6 +230,47 @@ test.real("stored bytes never become code, and damage is reported", function()
         sql(path, ("UPDATE results SET value = x'%s'"):format(hex))
         raises("io", "the result for 1 is damaged", pool.map, { 1 }, never, kept(path))
     end
+end)
+
+test.real("results are stored as the documented CBOR", function()
+    local path, cycle, long = new_path(), {}, ("x"):rep(64)
+    cycle.a = cycle
+    local cases = {
+        { 23, "17" },
+        { 24, "1818" },
+        { 1000, "1903E8" },
+        { 1000000, "1A000F4240" },
+        { 1000000000000, "1B000000E8D4A51000" },
+        { math.mininteger, "3B7FFFFFFFFFFFFFFF" },
+        { 1.1, "FB3FF199999999999A" },
+        { "\1\2", "420102" },
+        { { false, true, json.null }, "D81C83F4F5F6" },
+        { { [0] = 1 }, "D81CA10001" },
+        { { [2] = 1 }, "D81CA10201" },
+        { cycle, "D81CA14161D81D00" },
+        { { long, long }, "D81C82D81C5840" .. ("78"):rep(64) .. "D81D01" },
+        { json.decode "[]", "D81B826A6A736F6E2E6172726179D81C80" },
+    }
+    pool.map(pool.range(#cases), function(index)
+        return cases[index][1]
+    end, kept(path))
+    for index, case in ipairs(cases) do
+        equal(sql(path, "SELECT hex(value) FROM results WHERE id = " .. index), case[2] .. "\n")
+    end
+end)
+
+test.real("a result may be nested 1000 deep, and no more", function()
+    local options = kept()
+    local function nested(depth)
+        local result = {}
+        for _ = 2, depth do
+            result = { result }
+        end
+        return result
+    end
+    pool.map({ 1000 }, nested, options)
+    equal(values.difference(pool.map({ 1000 }, never, options)[1], nested(1000)), nil)
+    raises("limit", "nested more than 1000 deep", pool.map, { 1001 }, nested, options)
 end)
 
 test.real("any change to a stored result gives a value or an error", function()

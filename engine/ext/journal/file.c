@@ -19,8 +19,18 @@ static void report(lp_journal_problem *problem, int code, const char *text) {
     (void)snprintf(problem->text, sizeof problem->text, "%s", text ? text : uv_strerror(-code));
 }
 
+/* sqlite3_system_errno says nothing of a commit that could not be written to the log. */
+static int last_errno(sqlite3 *database) {
+    int code = sqlite3_system_errno(database);
+    sqlite3_file *log = NULL;
+    if (code == 0 && sqlite3_file_control(database, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&log) == SQLITE_OK && log && log->pMethods)
+        log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &code);
+    return code;
+}
+
 void lp_journal_explain(const lp_journal *journal, int status, lp_journal_problem *problem) {
-    int cause = journal->database ? sqlite3_system_errno(journal->database) : 0;
+    bool from_system = journal->database && (status == SQLITE_IOERR || status == SQLITE_CANTOPEN);
+    int cause = from_system ? last_errno(journal->database) : 0;
     if (status == SQLITE_NOMEM)
         report(problem, ENOMEM, NULL);
     else if (!journal->database)
@@ -35,7 +45,7 @@ void lp_journal_explain(const lp_journal *journal, int status, lp_journal_proble
         report(problem, EBUSY, "another program has locked it");
     else if (status == SQLITE_READONLY)
         report(problem, EACCES, "it is read-only");
-    else if ((status == SQLITE_IOERR || status == SQLITE_CANTOPEN) && cause)
+    else if (cause)
         report(problem, cause, NULL);
     else
         report(problem, EIO, sqlite3_errmsg(journal->database));

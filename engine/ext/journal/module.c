@@ -4,6 +4,7 @@
  * for as long as a thread works on them. */
 #include "journal.h"
 #include "luapool.h"
+#include "stored.h"
 
 #include <lauxlib.h>
 #include <stdlib.h>
@@ -127,7 +128,7 @@ static int query_run_now(lua_State *L) {
 LUAPOOL_EXPORT int luaopen_pool_journal(lua_State *L) {
     static const luapool_function open_file = ON_A_THREAD(open_work), run = ON_A_THREAD(query_work);
     static const luaL_Reg functions[] = {
-        {"file", file_new}, {"close", file_close}, {"run_now", query_run_now}, {NULL, NULL}};
+        {"file", file_new}, {"close", file_close}, {"run_now", query_run_now}, {"encode", lp_stored_encode}, {"decode", lp_stored_decode}, {NULL, NULL}};
     const luapool_api *api = luapool_api_get(L);
     luaL_newmetatable(L, FILE_CLASS);
     lua_pushcfunction(L, file_close);

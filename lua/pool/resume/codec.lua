@@ -1,7 +1,8 @@
 -- Results as a journal stores them. They are data: no function goes in, and none can come out.
 local core = require "pool.core"
 local errors = require "pool.errors"
-local values = require "pool.native.values"
+local loaded = require("pool.native.values").loaded
+local native = require "pool.native.journal"
 
 local codec = {}
 
@@ -13,47 +14,42 @@ local CLASSES = {
 local CANNOT_STORE = "resume cannot store the result"
 local LONGEST = 900 * 1000 * 1000 -- SQLite takes 10^9 bytes for a whole row
 
----@param value any a metatable, or neither table nor plain data
----@return string? name
----@return string? refusal
-local function classify(value)
+---@param metatable table
+---@return string?
+local function name_of(metatable)
     for name, class in next, CLASSES do
-        local module = values.loaded[class.module]
-        if type(module) == "table" and rawequal(module[class.field], value) then
+        local module = loaded[class.module]
+        if type(module) == "table" and rawequal(module[class.field], metatable) then
             return name
         end
     end
-    local kind = type(value)
-    local what = kind == "table" and "table with a metatable" or kind == "thread" and "coroutine" or kind
-    return nil, ("a %s; return plain data"):format(what)
 end
 
 ---@param name string
----@return table
-local function resolve(name)
+---@return table?
+local function class_of(name)
     local class = CLASSES[name]
-    if not class then
-        errors.raise("failed", "a stored value is damaged")
-    end
-    return core.extension(class.module)[class.field]
+    return class and core.extension(class.module)[class.field]
 end
 
-local NAMING = { {}, classify, resolve }
-
----@param value any
+---@param value any not nil
 ---@return string
 function codec.encode(value)
-    local bytes = values.parcel(value, NAMING, CANNOT_STORE):bytes()
-    if #bytes > LONGEST then
+    local bytes, refused, place = native.encode(value, name_of)
+    if refused then
+        errors.raise("usage", "%s%s: it is a %s; return plain data", CANNOT_STORE, place, refused)
+    elseif not bytes then
+        errors.raise("limit", "%s: it is nested more than 1000 deep", CANNOT_STORE)
+    elseif #bytes > LONGEST then
         errors.raise("limit", "%s: it takes more than %d bytes", CANNOT_STORE, LONGEST)
     end
-    return bytes
+    return bytes --[[@as string]]
 end
 
 ---@param bytes string any bytes
----@return any
+---@return any value nil if they are damaged
 function codec.decode(bytes)
-    return values.from_bytes(bytes, NAMING)
+    return native.decode(bytes, class_of)
 end
 
 return codec

@@ -61,12 +61,10 @@ function Records:take(id)
     if not stored then
         return true
     end
-    local ok, result = pcall(codec.decode, type(stored) == "string" and stored or self.journal:fetch(stored))
-    if not ok and errors.is(result) and result.kind == "failed" then
+    local result = codec.decode(type(stored) == "string" and stored or self.journal:fetch(stored))
+    if result == nil then
         local reason = "the result for %s is damaged; delete the journal to start afresh"
         self.journal:refuse("EIO", reason:format(errors.show(id)))
-    elseif not ok then
-        error(result, 0)
     end
     return true, result
 end

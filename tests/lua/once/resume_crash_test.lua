@@ -57,7 +57,7 @@ end
 
 -- Logs each item as it ends. Its input is shuffled anew for each run. So that a run which is to be
 -- killed cannot reach the end, it holds back its items after the first `quota`.
-local LONG_RUN = [[
+local LONG_RUN = [=[
 local pool = require "pool"
 local folder, mode, seed, quota = arg[1], arg[2], tonumber(arg[3]), tonumber(arg[4]) or math.huge
 math.randomseed(seed)
@@ -79,7 +79,7 @@ for key, result in ipairs(pool.map(items, work, options)) do
     lines[items[key]] = ("%q %q %q"):format(table.unpack(result))
 end
 print(table.concat(lines, "\n"))
-]]
+]=]
 
 test.real("a run that is killed 50 times does every item, and repeats at most `limit` for each kill", function()
     local LIMIT, ITEMS = 8, 6000

@@ -82,6 +82,19 @@ static void on_signal(int number) {
     errno = saved;
 }
 
+/* Ctrl-Z. The shell must get the whole screen; the bars take their rows again when they next draw. */
+static void on_suspend(int number) {
+    int saved = errno;
+    lp_engine *engine = the_engine;
+    if (engine && engine->drew)
+        lp_terminal_restore();
+    struct sigaction ours;
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);
+    (void)raise(number); /* returns after SIGCONT */
+    sigaction(number, &ours, NULL);
+    errno = saved;
+}
+
 /* os.exit; upvalue 1 is the original. */
 static int exit_tidily(lua_State *L) {
     bool succeeds = lua_isboolean(L, 1) ? lua_toboolean(L, 1) : luaL_optinteger(L, 1, 0) == 0;
@@ -125,6 +138,10 @@ void lp_signals_install(lua_State *L, lp_engine *engine) {
     }
     action.sa_flags = SA_RESTART; /* the script goes on, and so must its read */
     sigaction(SIGUSR1, &action, NULL);
+    action = (struct sigaction){.sa_handler = on_suspend, .sa_flags = SA_RESTART | SA_NODEFER};
+    sigaction(SIGTSTP, &action, &before);
+    if (before.sa_handler == SIG_IGN)
+        sigaction(SIGTSTP, &before, NULL);
     (void)signal(SIGCHLD, SIG_DFL); /* if it came ignored, exit statuses would be lost */
 }
 

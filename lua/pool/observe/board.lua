@@ -85,8 +85,11 @@ function board.remove(row, stats)
         layout = nil
         terminal.write(columns and terminal.RESTORE or "")
     end
-    if stats then
-        terminal.write((columns and bar.fitted(stats, columns, colour) or bar.plain(stats)) .. "\n")
+    if stats and columns then
+        -- A row of spaces wraps only if the cursor stood in an unfinished line, such as "^C".
+        terminal.write((" "):rep(columns) .. "\r\27[K" .. bar.fitted(stats, columns, colour) .. "\n")
+    elseif stats then
+        terminal.write(bar.plain(stats) .. "\n")
     end
 end
 

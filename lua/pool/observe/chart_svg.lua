@@ -50,7 +50,14 @@ end
 ---@param y integer
 ---@param shown string printable
 local function add_text(canvas, class, x, y, shown)
-    add(canvas, '<text%s x="%d" y="%d">%s</text>', class and ' class="' .. class .. '"' or "", x, y, escaped(shown))
+    add(
+        canvas,
+        '<text%s x="%d" y="%d">%s</text>',
+        class and ' class="' .. class .. '"' or "",
+        x,
+        y,
+        escaped(shown)
+    )
 end
 
 ---@param canvas pool.Canvas
@@ -87,7 +94,7 @@ local function add_bar(canvas, bar, y, height)
     add(canvas, shape, bar.state, x, y + inset, width, height - 2 * inset, width > 12 and 3 or 0, tip)
     local room = (width - 4) // (CHARACTER + 1)
     if inset == 0 and (text.width(bar.label) <= room or room > 6) then
-        add_text(canvas, "label", x + width // 2, y + height // 2 + 4, text.cut(bar.label, room))
+        add_text(canvas, "label", x + width // 2, y + height // 2 + 4, text.tail(bar.label, room))
     end
     canvas.seen[bar.state] = true
 end
@@ -96,13 +103,13 @@ end
 ---@param panel pool.Panel
 ---@param bars pool.Bar[]
 local function add_bars(canvas, panel, bars)
-    local top, height = canvas.y, panel.track.lanes <= 8 and 24 or 14
-    for lane = 1, panel.track.lanes do
-        add_lane(canvas, panel.tally, "worker " .. lane, height)
-        canvas.y = canvas.y + height + 3
+    local tops, height = {}, panel.track.lanes <= 8 and 24 or 14
+    for _, lane in ipairs(panel.track:lanes_by_worker()) do
+        add_lane(canvas, panel.tally, "worker " .. panel.track.workers[lane], height)
+        tops[lane], canvas.y = canvas.y, canvas.y + height + 3
     end
     for _, bar in ipairs(bars) do
-        add_bar(canvas, bar, top + (bar.lane - 1) * (height + 3), height)
+        add_bar(canvas, bar, tops[bar.lane], height)
     end
 end
 
@@ -159,7 +166,14 @@ local function add_axis(canvas)
         marks[index] = ("M%d %dv5"):format(x, canvas.y)
         add_text(canvas, "centre", x, canvas.y + LINE, tick.label)
     end
-    add(canvas, '<path class="rule" d="M%d %dh%d%s"/>', canvas.left, canvas.y, canvas.span, table.concat(marks))
+    add(
+        canvas,
+        '<path class="rule" d="M%d %dh%d%s"/>',
+        canvas.left,
+        canvas.y,
+        canvas.span,
+        table.concat(marks)
+    )
     canvas.y = canvas.y + LINE
 end
 

@@ -8,7 +8,7 @@ local GLYPHS = { done = "━", failed = "x", ["back-off"] = "·", cancelled = "/
 local COLOURS = { done = "32", failed = "31", ["back-off"] = "33", cancelled = FAINT, unfinished = "36" }
 -- Short of a full block, so that one lane stands apart from the next.
 local LEVELS = { [0] = " ", "▁", "▂", "▃", "▄", "▅", "▆", "▇" }
-local NARROWEST, WIDEST, COLUMNS_PER_BAR, COLUMNS_PER_TICK = 24, 200, 4, 9
+local NARROWEST, WIDEST, COLUMNS_PER_BAR, COLUMNS_PER_TICK = 24, 200, 3, 8
 
 ---@class pool.Page
 ---@field lines string[]
@@ -70,7 +70,7 @@ local function bar_text(page, bar, width)
     local room = width - #gap
     local label = bar.state == "back-off" and "" or bar.label
     if text.width(label) >= room then
-        label = room > 8 and text.cut(label, room - 2) or ""
+        label = room > 8 and text.tail(label, room - 2) or ""
     end
     return label .. paint(page, GLYPHS[bar.state]:rep(room - text.width(label)), COLOURS[bar.state]) .. gap
 end
@@ -78,7 +78,8 @@ end
 ---@param page pool.Page
 ---@param bars pool.Bar[]
 ---@param lane integer
-local function add_lane(page, bars, lane)
+---@param worker integer
+local function add_lane(page, bars, lane, worker)
     local owners, pieces, start = {}, {}, 1
     for _, bar in ipairs(bars) do
         local first, last = extent(page, bar)
@@ -96,7 +97,7 @@ local function add_lane(page, bars, lane)
             page.seen[bar.state] = true
         end
     end
-    add_row(page, tostring(lane), (table.concat(pieces):gsub(" $", "")))
+    add_row(page, tostring(worker), (table.concat(pieces):gsub(" $", "")))
 end
 
 ---@param page pool.Page
@@ -134,8 +135,8 @@ local function add_panel(page, panel)
     table.insert(page.lines, paint(page, name .. ": " .. wall_time, BOLD))
     local bars = panel:legible_bars(page.width // COLUMNS_PER_BAR)
     if bars then
-        for lane = 1, panel.track.lanes do
-            add_lane(page, bars, lane)
+        for _, lane in ipairs(panel.track:lanes_by_worker()) do
+            add_lane(page, bars, lane, panel.track.workers[lane])
         end
     else
         for _, band in ipairs(panel:bands(page.columns, page.length, #LEVELS)) do

@@ -115,11 +115,15 @@ function Grid:sample(strip, columns, length)
     end
     local amounts = strip and self:pour(strip, new_strip(), 1).amount or {}
     for bucket = 0, BUCKETS - 1 do
-        local left = math.min(bucket * scale, columns - scale / 1024)
+        local amount, left = amounts[bucket], math.min(bucket * scale, columns - scale / BUCKETS)
         local right = math.min(left + scale, columns)
-        for column = math.floor(left) + 1, amounts[bucket] and math.ceil(right) or 0 do
-            local overlap = math.min(right, column) - math.max(left, column - 1)
-            cells[column] = cells[column] + amounts[bucket] * overlap / (right - left)
+        if amount == 1 then -- a lone failure must not look like two
+            cells[math.floor(left) + 1] = cells[math.floor(left) + 1] + 1
+        elseif amount then
+            for column = math.floor(left) + 1, math.ceil(right) do
+                local overlap = math.min(right, column) - math.max(left, column - 1)
+                cells[column] = cells[column] + amount * overlap / (right - left)
+            end
         end
     end
     return cells

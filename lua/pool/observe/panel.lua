@@ -117,7 +117,7 @@ end
 function Panel:label_width(most)
     local grid, digits = self.grid, #tostring(self.track.lanes)
     if self:legible_bars(most) then
-        return digits
+        return #tostring(math.max(table.unpack(self.track.workers)))
     end
     local marks = (next(grid.pauses.amount) or next(grid.failures.amount)) and #"back-off" or 0
     return math.max(grid.lanes_per_row > 1 and digits * 2 + 1 or digits, marks)

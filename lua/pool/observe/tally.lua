@@ -98,7 +98,7 @@ function Tally:slowest_items(columns)
     local items = {}
     for rank, item in ipairs(self.slowest) do
         local before, after = rank == 1 and "slowest: " or "", (" (%s)"):format(duration(item.time))
-        items[rank] = before .. text.cut(item.name, math.max(columns - #before - #after, 2)) .. after
+        items[rank] = before .. text.tail(item.name, math.max(columns - #before - #after, 2)) .. after
     end
     return items
 end

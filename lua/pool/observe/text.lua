@@ -90,6 +90,24 @@ function text.cut(shown, columns)
     return shown
 end
 
+---Like `cut`, but keeps the end, which is where URLs and paths differ.
+---@param shown string printable
+---@param columns integer
+---@return string
+function text.tail(shown, columns)
+    local width = text.width(shown)
+    if width <= columns then
+        return shown
+    end
+    for at, code in utf8.codes(shown) do
+        if width <= columns - 2 then
+            return ".." .. shown:sub(at)
+        end
+        width = width - width_of(code)
+    end
+    return ("."):rep(math.min(columns, 2))
+end
+
 ---@param count number
 ---@return string
 function text.count(count)

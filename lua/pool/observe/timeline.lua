@@ -69,7 +69,9 @@ return {
         end
         if watching.timeline then
             local columns, _, colour = terminal.size()
-            terminal.write(require "pool.observe.chart_text"(chart, columns or COLUMNS_OFF_A_TERMINAL, colour))
+            terminal.write(
+                require "pool.observe.chart_text"(chart, columns or COLUMNS_OFF_A_TERMINAL, colour)
+            )
         end
     end,
 }

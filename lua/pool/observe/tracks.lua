@@ -8,6 +8,7 @@ local text = require "pool.observe.text"
 ---@field name string printable
 ---@field number integer in order of first use
 ---@field lanes integer
+---@field workers integer[] of each lane
 ---@field private free table<integer, integer[]> each worker's idle lanes
 local Track = {}
 Track.__index = Track
@@ -23,7 +24,7 @@ local named = {}
 ---@return pool.Track
 local function new(name)
     count = count + 1
-    return setmetatable({ name = name, number = count, lanes = 0, free = {} }, Track)
+    return setmetatable({ name = name, number = count, lanes = 0, workers = {}, free = {} }, Track)
 end
 
 ---Each simulation has a clock of its own, and so tracks of its own.
@@ -49,7 +50,7 @@ function Track:take_lane(worker)
     local lane = self.free[worker] and table.remove(self.free[worker])
     if not lane then
         lane = self.lanes + 1
-        self.lanes = lane
+        self.lanes, self.workers[lane] = lane, worker
     end
     return lane
 end
@@ -59,6 +60,18 @@ end
 function Track:free_lane(worker, lane)
     local free = self.free[worker] or {}
     self.free[worker], free[#free + 1] = free, lane
+end
+
+---@return integer[] lanes with each worker's side by side
+function Track:lanes_by_worker()
+    local lanes, workers = {}, self.workers
+    for lane = 1, self.lanes do
+        lanes[lane] = lane
+    end
+    table.sort(lanes, function(a, b)
+        return workers[a] < workers[b] or (workers[a] == workers[b] and a < b)
+    end)
+    return lanes
 end
 
 return Track

@@ -149,7 +149,7 @@ local function add_panel(canvas, panel)
     end
     add(canvas, '<path class="end" d="M%d %dV%d"/>', x_of(canvas, tally.to), top - 3, canvas.y)
     local figures = table.concat(tally:figures(), ", ")
-    local slowest = table.concat(tally:slowest_items(characters // 3 - 2), ", ")
+    local slowest = table.concat(tally:slowest_items((characters - #"slowest: ") // 3 - 2), ", ")
     local fits = #figures + 2 + text.width(slowest) <= characters
     for _, line in ipairs(fits and { figures .. "; " .. slowest } or { figures, slowest }) do
         canvas.y = canvas.y + LINE

@@ -70,7 +70,7 @@ local function bar_text(page, bar, width)
     local room = width - #gap
     local label = bar.state == "back-off" and "" or bar.label
     if text.width(label) >= room then
-        label = room > 8 and text.tail(label, room - 2) or ""
+        label = room > 5 and text.tail(label, room - 1) or ""
     end
     return label .. paint(page, GLYPHS[bar.state]:rep(room - text.width(label)), COLOURS[bar.state]) .. gap
 end
@@ -145,7 +145,7 @@ local function add_panel(page, panel)
     end
     add_axis(page)
     add_list(page, panel.tally:figures())
-    add_list(page, panel.tally:slowest_items(page.width - 3))
+    add_list(page, panel.tally:slowest_items(page.width - #"  slowest: ,"))
 end
 
 ---@param chart pool.Chart

@@ -73,6 +73,9 @@ function Panel:legible_bars(most)
     return ordered
 end
 
+-- A little over a half, or a level that lies between two others would flicker with rounding errors.
+local ROUNDING = 0.501
+
 ---@param cells number[]
 ---@param full number
 ---@param top integer
@@ -80,7 +83,7 @@ end
 local function levels_of(cells, full, top)
     local levels = {}
     for column, cell in ipairs(cells) do
-        levels[column] = cell > 0 and math.max(math.min(math.floor(cell / full * top + 0.5), top), 1) or 0
+        levels[column] = cell > 0 and math.max(math.min(math.floor(cell / full * top + ROUNDING), top), 1) or 0
     end
     return levels
 end

@@ -1,5 +1,4 @@
 -- A track's figures, in a fixed amount of memory, and their wording.
-local errors = require "pool.errors"
 local text = require "pool.observe.text"
 
 ---@class pool.Tally
@@ -42,11 +41,8 @@ function Tally:add_item(run, state, time)
         rank = rank - 1
     end
     if rank <= SLOWEST then
-        local item = run.item
-        local name = type(item) == "number" and "item " .. errors.show(item)
-            or type(item) == "string" and text.label(run.key, item)
-            or errors.task_name(nil, run.key, nil)
-        table.insert(slowest, rank, { name = text.printable(name), time = time })
+        local name = (type(run.item) == "string" and "" or "item ") .. text.label(run.key, run.item)
+        table.insert(slowest, rank, { name = name, time = time })
         slowest[SLOWEST + 1] = nil
     end
 end
@@ -92,13 +88,13 @@ function Tally:figures()
     return figures
 end
 
----@param columns integer for each
+---@param columns integer for each name with its time
 ---@return string[]
 function Tally:slowest_items(columns)
     local items = {}
     for rank, item in ipairs(self.slowest) do
         local before, after = rank == 1 and "slowest: " or "", (" (%s)"):format(duration(item.time))
-        items[rank] = before .. text.tail(item.name, math.max(columns - #before - #after, 2)) .. after
+        items[rank] = before .. text.tail(item.name, math.max(columns - #after, 1)) .. after
     end
     return items
 end

@@ -18,7 +18,7 @@ end
 ---@return string
 function text.printable(value)
     if #value > LONGEST_NAME then
-        value = value:sub(1, LONGEST_NAME):gsub("[\xC2-\xF4][\x80-\xBF]*$", "") .. "..."
+        value = value:sub(1, LONGEST_NAME):gsub("[\xC2-\xF4][\x80-\xBF]*$", "") .. "…"
     end
     if not value:find "[^ -~]" then
         return value
@@ -74,7 +74,7 @@ function text.width(shown)
 end
 
 ---@param shown string printable
----@param columns integer
+---@param columns integer at least 1
 ---@return string
 function text.cut(shown, columns)
     if text.width(shown) <= columns then
@@ -83,8 +83,8 @@ function text.cut(shown, columns)
     local width = 0
     for at, code in utf8.codes(shown) do
         width = width + width_of(code)
-        if width > columns - 2 then
-            return shown:sub(1, at - 1) .. ("."):rep(math.min(columns, 2))
+        if width >= columns then
+            return shown:sub(1, at - 1) .. "…"
         end
     end
     return shown
@@ -92,7 +92,7 @@ end
 
 ---Like `cut`, but keeps the end, which is where URLs and paths differ.
 ---@param shown string printable
----@param columns integer
+---@param columns integer at least 1
 ---@return string
 function text.tail(shown, columns)
     local width = text.width(shown)
@@ -100,12 +100,12 @@ function text.tail(shown, columns)
         return shown
     end
     for at, code in utf8.codes(shown) do
-        if width <= columns - 2 then
-            return ".." .. shown:sub(at)
+        if width < columns then
+            return "…" .. shown:sub(at)
         end
         width = width - width_of(code)
     end
-    return ("."):rep(math.min(columns, 2))
+    return "…"
 end
 
 ---@param count number

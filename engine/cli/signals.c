@@ -86,7 +86,7 @@ static void on_signal(int number) {
 static void on_suspend(int number) {
     int saved = errno;
     lp_engine *engine = the_engine;
-    if (engine && engine->drew)
+    if (engine && atomic_exchange(&engine->holds_rows, false))
         lp_terminal_restore();
     struct sigaction ours;
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &ours);

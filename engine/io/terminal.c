@@ -44,12 +44,13 @@ static int terminal_write(lua_State *L) {
     return 0;
 }
 
-/* claim(). os.exit runs no finalizer, so the rows go back in an exit handler. */
+/* claim() -> held. os.exit runs no finalizer, so the rows go back in an exit handler. */
 static int terminal_claim(lua_State *L) {
     lp_engine *engine = lp_engine_of(L);
     if (!engine->drew)
         engine->drew = atexit(lp_terminal_restore) == 0;
-    return 0;
+    lua_pushboolean(L, atomic_exchange(&engine->holds_rows, true));
+    return 1;
 }
 
 int lp_open_terminal(lua_State *L) {

@@ -121,4 +121,14 @@ test.simulated("a pool counts its submissions and the items of its calls", funct
     assert(#reports == 1 or not reports[#reports - 1].finished)
 end)
 
+test.real("replayed items count as done, but not towards the rate", function()
+    local progress, reports = recorder()
+    local options = { resume = { path = test.folder() .. "/run.db", keep = true }, progress = progress }
+    pool.each({ 1, 2, 3 }, type, options)
+    pool.each({ 1, 2, 3, 4 }, type, options)
+    local last = reports[#reports]
+    equal(counts(last), { total = 4, done = 4, failed = 0, running = 0, retrying = 0 })
+    equal({ last.replayed, last.rate }, { 3, 1 / last.elapsed })
+end)
+
 test.run()

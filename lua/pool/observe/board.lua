@@ -15,7 +15,7 @@ local terminal = require "pool.native.terminal"
 
 local board = {}
 
-local REDRAW, SUSPENDED, LOG = 100000000, 500000000, 5000000000
+local REDRAW, LOG = 100000000, 5000000000
 local SAVE, BACK, NO_WRAP, WRAP = "\0277", "\0278", "\27[?7l", "\27[?7h"
 
 local rows, drawn_at = Line.new(), 0
@@ -26,7 +26,6 @@ local layout
 ---@param height integer
 ---@return string
 local function take_rows(count, height)
-    terminal.claim()
     -- Moving down and up again scrolls only if the cursor is in the rows to be taken.
     local make_room = ("%s\27[%dA"):format(("\27D"):rep(count), count)
     return terminal.RESTORE .. make_room .. ("%s\27[1;%dr%s"):format(SAVE, height - count, BACK)
@@ -35,8 +34,7 @@ end
 ---@param columns integer
 ---@param height integer
 ---@param colour boolean
----@param afresh boolean someone else may have had the screen
-local function draw(columns, height, colour, afresh)
+local function draw(columns, height, colour)
     local shown, lines, name_width = rows:values(), {}, 0
     local count = math.min(#shown, height // 3)
     for index = 1, count do
@@ -49,7 +47,7 @@ local function draw(columns, height, colour, afresh)
     end
     if count > 0 then
         local wanted = ("%d %d %d"):format(columns, height, count)
-        local setup = (afresh or wanted ~= layout) and take_rows(count, height) or ""
+        local setup = terminal.claim() and wanted == layout and "" or take_rows(count, height)
         layout = wanted
         terminal.write(setup .. SAVE .. NO_WRAP .. table.concat(lines) .. WRAP .. BACK)
     end
@@ -66,7 +64,7 @@ function board.update(row, stats)
     row.stats, row.place = stats, row.place or rows:append(row)
     local now, columns, height, colour = core.real_clock(), terminal.size()
     if columns and now - drawn_at >= REDRAW then
-        draw(columns, height, colour, now - drawn_at >= SUSPENDED)
+        draw(columns, height, colour)
         drawn_at = now
     elseif not columns and now - row.logged_at >= LOG then
         row.logged_at, row.seen = now, true

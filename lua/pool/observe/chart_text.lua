@@ -116,8 +116,8 @@ local function add_axis(page)
     for _, tick in ipairs(axis(page.length, page.columns // COLUMNS_PER_TICK)) do
         local column = math.min(math.floor(tick.share * page.columns + 0.5) + 1, page.columns)
         local start = math.min(column, page.columns + 1 - #tick.label)
-        rule, drawn = rule .. ("─"):rep(column - drawn - 1) .. "┬", column
         if start > #labels or tick.share == 0 then
+            rule, drawn = rule .. ("─"):rep(column - drawn - 1) .. "┬", column
             labels = labels .. (" "):rep(start - #labels) .. tick.label
         end
     end

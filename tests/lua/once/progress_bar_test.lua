@@ -1,9 +1,6 @@
 -- What progress writes to stderr. The terminal is a tmux of the test's own.
 local pool = require "pool"
-
-local bar = require "pool.observe.bar"
 local test = require "support.test"
-local text = require "pool.observe.text"
 local watching = require "support.watching"
 local equal, contains = test.equal, test.contains
 
@@ -65,11 +62,13 @@ test.real("the bar stays below what tasks and children print, and leaves one lin
     assert(screen:scrolls_whole())
 end)
 
-test.real("the bar follows the terminal's width", function()
-    local screen = on_a_terminal(HALF_WAY:format "")
-    screen:shows "2/4"
-    screen:tmux("resize-window", "-x", "16", "-y", "10")
-    screen:shows "\nwork  2/4\n$"
+test.real("the bar fits the terminal as it narrows, and keeps its count longest", function()
+    local screen = on_a_terminal(HALF_WAY:gsub('"work"', '("名"):rep(30)'):format "")
+    screen:shows(("名"):rep(9) .. "…[^\n]*░  2/4  2 running [^\n]* left\n$")
+    screen:tmux("resize-window", "-x", "30", "-y", "10")
+    screen:shows "\n名名名…  2/4  [^\n]* left\n$"
+    screen:tmux("resize-window", "-x", "12", "-y", "10")
+    screen:shows "\n名…  2/4\n$"
 end)
 
 test.real("the terminal is given back after Ctrl-C, a failure and os.exit", function()
@@ -104,26 +103,19 @@ test.real("NO_COLOR turns colour off", function()
 end)
 
 test.real("many calls redraw no more than ten times a second", function()
-    local screen = on_a_terminal [[local terminal = require "pool.native.terminal"
-        local write, draws = terminal.write, 0
-        function terminal.write(text) draws = draws + (text:find "running" and 1 or 0) write(text) end
-        local started = pool.now()
+    local screen = on_a_terminal [[repeat pool.sleep(0.01) until io.open "go"
         pool.each(pool.range(20), function(n)
             pool.sleep(n / 200)
-            pool.each({ 1 }, function() repeat pool.sleep(0.01) until draws >= 6 end, { progress = true })
-        end, 20)
-        print("within", draws <= (pool.now() - started) * 10 + 1)]]
-    contains(screen:shows "status 0", "within  true")
-end)
-
-test.real("a bar fits any width, and keeps its count longest", function()
-    local stats = { name = ("名"):rep(30), total = 100000, done = 41000, failed = 12, running = 100 }
-    stats.retrying, stats.replayed, stats.rate, stats.left = 3, 0, 812.4, 72.6
-    for columns = 2, 200 do
-        local line = bar.fitted(stats, columns, false)
-        assert(text.width(line) < columns and (columns < 16 or line:find "41,012/100,000"), line)
-    end
-    contains(bar.fitted(stats, 200, false), "100 running  12 failed  3 retrying  812/s  73 s left")
+            pool.each({ 300 }, pool.sleep, { progress = true })
+        end, 20)]]
+    local log, started = test.write(screen.folder .. "/log", ""), pool.now()
+    screen:tmux("pipe-pane", "cat >> " .. log)
+    screen:go()
+    local draws = test.eventually("the last row has been drawn ten times", function()
+        local _, count = test.read(log):gsub("\27%[10;1H", "")
+        return count >= 10 and count
+    end)
+    assert(draws <= (pool.now() - started) * 10 + 1)
 end)
 
 test.real("off a terminal there are plain lines, for the outermost calls and pools", function()

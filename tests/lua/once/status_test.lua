@@ -24,7 +24,7 @@ test.real("the status lists who waits where, in nested calls and pools, and the 
         repeat pool.sleep(0.01) until answered()
         gate:close()]]
     for _, status in ipairs { status_of(code), status_of(code, "--simulate") } do
-        for _, part in ipairs { "luapool: status:", "of shop", '("deep") of inner', "channel:recv", "line):3" } do
+        for _, part in ipairs { "luapool: status:", "of shop", "item 1 of inner waits in channel:recv at (command line):3" } do
             contains(status, part)
         end
     end
@@ -32,12 +32,12 @@ end)
 
 test.real("the status names a task that never waits", function()
     local status = status_of 'pool.each({ "spin" }, function() ask() repeat until answered() end)'
-    contains(status, 'item 1 ("spin") is running at (command line):1')
+    contains(status, 'item 1 is running at (command line):1')
 end)
 
 test.real("the status comes while the script waits for a child, and for threads", function()
     local wait = 'kill -USR1 $PPID; until [ -s /proc/$PPID/fd/2 ]; do sleep 0.01; done'
-    contains(status_of(("pool.sh %q"):format(wait)), "pool.sh")
+    contains(status_of(("pool.sh %q"):format(wait)), "the main script waits in")
     contains(status_of(('pool.each({ %q }, pool.sh, { threads = true, name = "cores" })'):format(wait)), "of cores")
 end)
 

@@ -166,7 +166,7 @@ end)
 
 test.real("an unwatched script loads none of this", function()
     local code = [[pool.each({ 0 }, pool.sleep, { retry = 1 }) pool.new():run(type, 1)
-        for name in pairs(package.loaded) do io.write(name:match "observe" or "") end]]
+        for name in pairs(debug.getregistry()["luapool.loaded"]) do io.write(tostring(name):match "observe" or "") end]]
     equal(watching.run({}, code).stdout, "")
     contains(watching.run({ "--timeline" }, code).stdout, "observe")
 end)

@@ -19,7 +19,7 @@ watching.ODD_CALL = ([[local name = %q
 watching.RETRIES = [[
     pool.settle({ "a", "b" }, function(item)
         pool.sleep(1)
-        assert(item == "a" and pool.current().attempt == 2, "refused")
+        if item == "b" or pool.current().attempt == 1 then error("refused", 0) end
     end, { name = "work", retry = { attempts = 2, delay = 1, jitter = false } })]]
 
 --- Item 1 ends; item 2 runs `code` while item 3 sleeps.

@@ -83,7 +83,8 @@ local ROUNDING = 0.501
 local function levels_of(cells, full, top)
     local levels = {}
     for column, cell in ipairs(cells) do
-        levels[column] = cell > 0 and math.max(math.min(math.floor(cell / full * top + ROUNDING), top), 1) or 0
+        levels[column] = cell > 0 and math.max(math.min(math.floor(cell / full * top + ROUNDING), top), 1)
+            or 0
     end
     return levels
 end

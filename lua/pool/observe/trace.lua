@@ -29,7 +29,9 @@ local function thread_of(track, lane)
     while #threads < lane do
         last_thread = last_thread + 1
         threads[#threads + 1] = last_thread
-        write(NAMING:format("thread", track.number, last_thread, quoted("worker " .. track.workers[#threads])))
+        write(
+            NAMING:format("thread", track.number, last_thread, quoted("worker " .. track.workers[#threads]))
+        )
     end
     return threads[lane]
 end

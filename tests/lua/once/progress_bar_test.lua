@@ -50,7 +50,10 @@ end
 
 test.real("the bar stays below what tasks and children print, and leaves one line", function()
     local screen = on_a_terminal(HALF_WAY:format [[if item == 4 then
-        for n = 1, 15 do io.write(n) io.flush() pool.sh("echo ' of 15'", { stdout = "inherit" }) pool.sleep(0.02) end
+        for n = 1, 15 do
+            io.write(n) io.flush() pool.sleep(0.02)
+            pool.exec({ "echo", " of 15" }, { stdout = "inherit" })
+        end
     end]])
     screen:shows "^\n+work  █[^\n]*░  2/4  2 running [^\n]* left\n$"
     screen:go()
@@ -135,7 +138,8 @@ end)
 
 test.real("off a terminal a long call writes a line as it goes", function()
     local lines, stop = {}, test.folder() .. "/stop"
-    local code = [[pool.each({ 1 }, function() repeat pool.sleep(0.01) until io.open %q end, { name = "long" })]]
+    local code =
+        [[pool.each({ 1 }, function() repeat pool.sleep(0.01) until io.open %q end, { name = "long" })]]
     test.luapool({ "--progress", "-e", watching.PRELUDE .. code:format(stop) }, {
         timeout = 100,
         stderr = function(line)
@@ -147,7 +151,8 @@ test.real("off a terminal a long call writes a line as it goes", function()
 end)
 
 test.real("a loop of brief calls does not flood stderr", function()
-    local log = watching.run({ "--progress", "--simulate" }, "for _ = 1, 500 do pool.each({ 1 }, type) end").stderr
+    local log =
+        watching.run({ "--progress", "--simulate" }, "for _ = 1, 500 do pool.each({ 1 }, type) end").stderr
     equal(select(2, log:gsub("\n", "")), 20)
 end)
 

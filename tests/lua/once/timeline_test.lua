@@ -36,14 +36,20 @@ end
 test.real("the README's picture is what scripts/picture.lua draws", function()
     local path = test.folder() .. "/schedules.svg"
     local result = test.luapool { "--timeline=" .. path, "scripts/picture.lua" }
-    equal({ result.code, result.stderr, result.stdout:match ": (%d+) s\n.*: (%d+) s\n" }, { 0, "", "11", "8" })
+    equal(
+        { result.code, result.stderr, result.stdout:match ": (%d+) s\n.*: (%d+) s\n" },
+        { 0, "", "11", "8" }
+    )
     assert(test.read(path) == test.read "docs/schedules.svg", "redraw it, as scripts/picture.lua says")
 end)
 
 test.real("ten items are ten bars on their workers' lanes, with the figures below", function()
     local chart, picture = simulated [[
-        pool.map(pool.range(10), function(item) pool.sleep((item - 1) % 3 + 1) end, { limit = 3, name = "ten" })]]
-    equal(chart, [[
+        pool.map(pool.range(10), function(item) pool.sleep((item - 1) % 3 + 1) end,
+            { limit = 3, name = "ten" })]]
+    equal(
+        chart,
+        [[
 
 ten: 7 s
  1 │1━━━━━━━━━ 4━━━━━━━━ 6━━━━━━━━━━━━━━━━━━━━━━━━━━━━━━━ 10━━━━━━━
@@ -53,7 +59,8 @@ ten: 7 s
     0          1 s       2 s        3 s        4 s        5 s       6 s     7 s
   10 items, slots 90% busy, median 2 s, p95 3 s
   slowest: item 3 (3 s), item 6 (3 s), item 9 (3 s)
-]])
+]]
+    )
     equal(shapes(picture, "done"), 10)
     contains(xpath(picture, "string(/)"), "10 items, slots 90% busy, median 2 s, p95 3 s")
 end)
@@ -95,7 +102,8 @@ end)
 
 test.real("nested calls, pools and threads each have a panel", function()
     local chart = simulated [[
-        pool.each({ 1, 2 }, function() pool.each({ 1, 1 }, pool.sleep, { name = "inner" }) end, { name = "outer" })
+        pool.each({ 1, 2 }, function() pool.each({ 1, 1 }, pool.sleep, { name = "inner" }) end,
+            { name = "outer" })
         local p = pool.new { name = "shop", limit = 2 }
         p:run(function() p:each({ 2 }, pool.sleep) end)
         p:close()
@@ -166,7 +174,9 @@ end)
 
 test.real("an unwatched script loads none of this", function()
     local code = [[pool.each({ 0 }, pool.sleep, { retry = 1 }) pool.new():run(type, 1)
-        for name in pairs(debug.getregistry()["luapool.loaded"]) do io.write(tostring(name):match "observe" or "") end]]
+        for name in pairs(debug.getregistry()["luapool.loaded"]) do
+            io.write(tostring(name):match "observe" or "")
+        end]]
     equal(watching.run({}, code).stdout, "")
     contains(watching.run({ "--timeline" }, code).stdout, "observe")
 end)

@@ -69,7 +69,8 @@ test.real("each attempt and each back-off is a span", function()
 end)
 
 test.real("a timeout fails an item, and the wait for a rate is no part of one", function()
-    local code = 'pool.settle({ 5, 1 }, pool.sleep, { name = "w", timeout = 2, rate = { count = 1, per = 3 } })'
+    local code =
+        'pool.settle({ 5, 1 }, pool.sleep, { name = "w", timeout = 2, rate = { count = 1, per = 3 } })'
     equal(timed(simulated(code)), { "w failed: 5 0-2", "w 1 3-4" })
 end)
 
@@ -129,7 +130,10 @@ test.real("the trace is written as the script runs, and is whole after kill -9",
 end)
 
 test.real("the trace can go to a pipe, and be empty", function()
-    equal(#spans_of(watching.run({ "--trace", "/dev/stdout" }, "pool.each(pool.range(2000), type)").stdout), 2000)
+    equal(
+        #spans_of(watching.run({ "--trace", "/dev/stdout" }, "pool.each(pool.range(2000), type)").stdout),
+        2000
+    )
     equal(traced "", {})
 end)
 

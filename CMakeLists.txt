@@ -30,6 +30,10 @@ if(LUAPOOL_SANITIZE)
     add_compile_options(-fsanitize=${LUAPOOL_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer -g)
     add_link_options(-fsanitize=${LUAPOOL_SANITIZE})
 endif()
+# Lua yields by a longjmp that ThreadSanitizer does not see, so its own record of calls would overflow.
+if(LUAPOOL_SANITIZE MATCHES thread AND CMAKE_C_COMPILER_ID STREQUAL "GNU")
+    add_compile_options(--param=tsan-instrument-func-entry-exit=0)
+endif()
 
 # A wait crosses several small files, which should inline into each other.
 if(CMAKE_BUILD_TYPE STREQUAL "Release" AND CMAKE_C_COMPILER_ID STREQUAL "GNU")

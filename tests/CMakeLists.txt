@@ -15,7 +15,7 @@ if(LUAPOOL_SANITIZE)
     execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${initial}san.so
         OUTPUT_VARIABLE runtime OUTPUT_STRIP_TRAILING_WHITESPACE)
     set(stock_lua ${CMAKE_CURRENT_BINARY_DIR}/sanitized_lua)
-    configure_file(sanitized_lua.in ${stock_lua} @ONLY)
+    configure_file(sanitizers/stock_lua.in ${stock_lua} @ONLY)
 endif()
 
 function(luapool_add_test name)
@@ -25,6 +25,8 @@ function(luapool_add_test name)
         "LUAPOOL_STOCK_LUA=${stock_lua}"
         "LUAPOOL_BUILD=${PROJECT_BINARY_DIR}"
         "LUAPOOL_SANITIZE=${LUAPOOL_SANITIZE}"
+        "LSAN_OPTIONS=print_suppressions=0:suppressions=${PROJECT_SOURCE_DIR}/tests/sanitizers/leak.supp"
+        "TSAN_OPTIONS=suppressions=${PROJECT_SOURCE_DIR}/tests/sanitizers/thread.supp"
         "LUA_PATH_5_4=${PROJECT_SOURCE_DIR}/tests/lua/?.lua"
         "LUA_CPATH_5_4=${PROJECT_BINARY_DIR}/lib/lua/5.4/?.so")
     set_tests_properties(${name} PROPERTIES ENVIRONMENT "${environment}" TIMEOUT 300)

@@ -1,4 +1,5 @@
 /* What cannot be seen from Lua: the timer heap, several engines, and a kernel without pidfd. */
+#include "core/loader.h"
 #include "module/module.h"
 
 #include <errno.h>
@@ -7,6 +8,7 @@
 #include <lualib.h>
 #include <setjmp.h>
 #include <stdarg.h>
+#include <stdlib.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <sys/wait.h>
@@ -120,11 +122,40 @@ static void children_are_watched_on_a_kernel_without_pidfd(void **state) {
     assert_int_equal(status, 0);
 }
 
+static int cpus_in(const char *folder) {
+    char membership[64];
+    (void)snprintf(membership, sizeof membership, "%s/membership", folder);
+    return lp_cpus_within_quota(16, membership, folder);
+}
+
+static void a_cgroup_quota_bounds_the_processors(void **state) {
+    (void)state;
+    char folder[] = "/tmp/luapool-cgroup-XXXXXX";
+    lua_State *L = open_state();
+    lua_pushstring(L, mkdtemp(folder));
+    lua_setglobal(L, "root");
+    assert_int_equal(cpus_in(folder), 16);
+    assert_true(runs(L, "fs = require 'pool.fs'; fs.mkdir(root .. '/a/b'); fs.mkdir(root .. '/cpu,cpuacct')\n"
+                        "function put(path, text) fs.write(root .. '/' .. path, text .. '\\n') end\n"
+                        "put('membership', '0::/a/b'); put('a/b/cpu.max', 'max 100000')"));
+    assert_int_equal(cpus_in(folder), 16);
+    assert_true(runs(L, "put('a/b/cpu.max', '450000 100000')"));
+    assert_int_equal(cpus_in(folder), 5);
+    assert_true(runs(L, "put('a/cpu.max', '300000 100000')"));
+    assert_int_equal(cpus_in(folder), 3);
+    assert_true(runs(L, "put('membership', '4:memory:/a\\n3:cpu,cpuacct:/not/mounted')\n"
+                        "put('cpu,cpuacct/cpu.cfs_quota_us', 50000); put('cpu,cpuacct/cpu.cfs_period_us', 100000)"));
+    assert_int_equal(cpus_in(folder), 1);
+    assert_true(runs(L, "require('pool').exec { 'rm', '-r', root }"));
+    lua_close(L);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(timers_fire_in_order_under_any_mix_of_starts_and_stops),
         cmocka_unit_test(engines_in_one_process_do_not_share_a_clock_or_tasks),
         cmocka_unit_test(children_are_watched_on_a_kernel_without_pidfd),
+        cmocka_unit_test(a_cgroup_quota_bounds_the_processors),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -248,6 +248,7 @@ end)
 if test.under_command then
     local function spin()
         while true do
+            os.time() -- ThreadSanitizer holds a signal back until the thread calls the C library
             pcall(math.sin, 1)
         end
     end
@@ -260,7 +261,7 @@ if test.under_command then
     test.real("Ctrl-C stops a busy thread", function()
         local code = [[require("pool").each({ 1, 2 }, function()
             require("pool").exec { "kill", "-INT", io.open("/proc/self/stat"):read "n" }
-            while true do end
+            while true do os.time() end
         end, { threads = true, limit = 1 })]]
         test.equal(test.luapool({ "-e", code }).code, 130)
     end)

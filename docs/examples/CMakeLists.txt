@@ -13,3 +13,10 @@ target_link_libraries(blocking PRIVATE luapool::luapool)
 target_link_libraries(server PRIVATE luapool::luapool)
 target_link_libraries(frames PRIVATE luapool::luapool)
 target_link_libraries(own_state PRIVATE luapool::static)
+
+# A module takes the headers alone.
+add_library(nap MODULE nap.c)
+target_include_directories(nap PRIVATE $<TARGET_PROPERTY:luapool::luapool,INTERFACE_INCLUDE_DIRECTORIES>)
+target_compile_options(nap PRIVATE -Wno-unused-parameter)
+target_link_options(nap PRIVATE LINKER:-z,nodelete)
+set_target_properties(nap PROPERTIES PREFIX "" C_VISIBILITY_PRESET default)

@@ -12,6 +12,15 @@ test.real("a blocking C function is mapped over", function()
     test.contains(test.read "docs/embedding.md", test.read "docs/examples/blocking.c")
 end)
 
+test.real("a module adds a wait without linking to the library", function()
+    local nap = assert(package.loadlib(example "nap.so", "luaopen_nap"))()
+    local function is_waiting()
+        return pool.dump():find "nap" ~= nil
+    end
+    test.equal(pool.all { nap, is_waiting }, { false, true })
+    test.contains(test.read "docs/architecture.md", test.read "docs/examples/nap.c")
+end)
+
 test.real("a frame loop gets its turns while a script runs", function()
     local frames = pool.exec({ example "frames" }).stdout:match "^2000000\thello\n(%d+) frames\n$"
     assert(tonumber(frames) > 2)

@@ -34,6 +34,7 @@ static void lookup_start(lua_State *L, void *data, luapool_token *token, void *c
 static void lookup_work(void *data) {
     lookup *self = data;
     struct addrinfo hints = {.ai_socktype = SOCK_STREAM, .ai_flags = AI_NUMERICSERV};
+    errno = 0;
     self->code = getaddrinfo(self->host, self->port, &hints, &self->found);
     self->error = errno;
 }
@@ -47,9 +48,12 @@ static bool lookup_cancel(void *data) {
 static int lookup_finish(lua_State *L, void *data) {
     const lookup *self = data;
     if (self->code != 0) {
-        int code = self->code == EAI_SYSTEM  ? -self->error
-                   : self->code == EAI_AGAIN ? UV_EAI_AGAIN
-                                             : UV_EAI_NONAME;
+        /* Without descriptors the resolver can read nothing, and says that there is no such name. */
+        bool refused = self->code == EAI_SYSTEM || self->error == EMFILE || self->error == ENFILE;
+        int code = refused                    ? -self->error
+                   : self->code == EAI_MEMORY ? UV_ENOMEM
+                   : self->code == EAI_AGAIN  ? UV_EAI_AGAIN
+                                              : UV_EAI_NONAME;
         lp_io_error_push(L, code, "cannot find the host %s", self->host);
         return lua_error(L);
     }

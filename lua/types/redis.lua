@@ -13,11 +13,10 @@
 local native = {}
 
 ---Returns at once; a failure to connect is the failure of the first command.
----@param host string
----@param port integer
+---@param address string from pool.native.sockets
 ---@param timeout integer nanoseconds that the server may keep silent while a task waits
 ---@return pool.redis.Connection
-function native.connect(host, port, timeout) end
+function native.connect(address, timeout) end
 
 ---The host's name, the process id and a random part.
 ---@return string

@@ -10,7 +10,6 @@ void lp_redis_release(lp_redis_connection *self) {
     self->api->timer_free(self->silence);
     if (self->reader)
         redisReaderFree(self->reader);
-    uv_freeaddrinfo(self->addresses);
     self->api->release(self->engine);
     free(self);
 }
@@ -27,8 +26,6 @@ void lp_redis_fail(lp_redis_connection *self, int code) {
     if (self->failure)
         return;
     self->failure = code;
-    if (self->looking_up)
-        uv_cancel((uv_req_t *)&self->lookup);
     lp_redis_hang_up(self);
     for_each_request(&self->unanswered, lp_redis_request_end);
     for_each_request(&self->unsent, lp_redis_request_end);
@@ -59,7 +56,7 @@ static void fell_silent(void *self) {
 }
 
 bool lp_redis_open(const luapool_api *api, luapool_engine *engine, lp_redis_connection **owner,
-                   const char *host, const char *port, int64_t timeout) {
+                   const struct sockaddr *address, socklen_t size, int64_t timeout) {
     lp_redis_connection *self = malloc(sizeof *self);
     if (!self)
         return false;
@@ -82,6 +79,6 @@ bool lp_redis_open(const luapool_api *api, luapool_engine *engine, lp_redis_conn
         return false;
     }
     *owner = self;
-    lp_redis_dial(self, host, port);
+    self->failure = lp_redis_dial(self, address, size);
     return true;
 }

@@ -23,7 +23,7 @@ typedef struct {
     redisReply *reply; /* stays NULL if the connection fails */
 } lp_redis_request;
 
-/* A socket lives until libuv has closed its handle, which may be after the next one was opened. */
+/* A socket lives until libuv has closed its handle. */
 typedef struct {
     uv_poll_t poll;
     int descriptor, events;
@@ -34,12 +34,10 @@ struct lp_redis_connection {
     luapool_engine *engine;
     luapool_resource *resource;
     lp_redis_connection **owner; /* cleared if the engine closes first */
-    int references;              /* the owner, each request, each socket and a name lookup */
+    int references;              /* the owner, each request and the socket */
     int failure;                 /* a libuv code, or 0 */
 
-    uv_getaddrinfo_t lookup;
-    bool looking_up, established;
-    struct addrinfo *addresses, *next_address;
+    bool established;
     lp_redis_socket *socket;
     redisReader *reader;
 
@@ -51,7 +49,7 @@ struct lp_redis_connection {
 
 /* Starts to connect, and stores the connection in `owner`. False if out of memory. */
 bool lp_redis_open(const luapool_api *api, luapool_engine *engine, lp_redis_connection **owner,
-                   const char *host, const char *port, int64_t timeout);
+                   const struct sockaddr *address, socklen_t size, int64_t timeout);
 /* Closes the socket and wakes whoever waits. Only the first failure counts. */
 void lp_redis_fail(lp_redis_connection *self, int code);
 /* The owner lets go. */
@@ -67,7 +65,7 @@ void lp_redis_request_disown(lp_redis_request *request);
 void lp_redis_request_free(lp_redis_request *request);
 
 /* Between the files of the connection. */
-void lp_redis_dial(lp_redis_connection *self, const char *host, const char *port);
+int lp_redis_dial(lp_redis_connection *self, const struct sockaddr *address, socklen_t size);
 void lp_redis_hang_up(lp_redis_connection *self);
 void lp_redis_watch(lp_redis_connection *self);
 void lp_redis_transfer(lp_redis_connection *self, int events);

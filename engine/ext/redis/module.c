@@ -5,6 +5,7 @@
 #include <lauxlib.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
 
 #define CONNECTION "pool.redis.Connection"
 /* Redis's own limit for one string; hiredis counts a command's bytes in an int. */
@@ -109,18 +110,22 @@ static int connection_close(lua_State *L) {
     return 0;
 }
 
-/* connect(host, port, timeout) */
+/* connect(address, timeout) */
 static int redis_connect(lua_State *L) {
     const luapool_api *api = api_of(L);
     luapool_engine *engine = api->engine(L);
     api->check_capability(L, engine, LUAPOOL_CAN_NETWORK, "pool.redis");
-    const char *host = luaL_checkstring(L, 1), *port = luaL_checkstring(L, 2);
-    lua_Integer timeout = luaL_checkinteger(L, 3);
-    luaL_argcheck(L, timeout > 0 && timeout <= INT64_MAX / 2, 3, "not a duration");
+    struct sockaddr_storage address;
+    size_t size;
+    const char *bytes = luaL_checklstring(L, 1, &size);
+    luaL_argcheck(L, size >= sizeof address.ss_family && size <= sizeof address, 1, "not an address");
+    memcpy(&address, bytes, size);
+    lua_Integer timeout = luaL_checkinteger(L, 2);
+    luaL_argcheck(L, timeout > 0 && timeout <= INT64_MAX / 2, 2, "not a duration");
     lp_redis_connection **box = lua_newuserdatauv(L, sizeof(void *), 0);
     *box = NULL;
     luaL_setmetatable(L, CONNECTION);
-    if (lp_redis_open(api, engine, box, host, port, timeout))
+    if (lp_redis_open(api, engine, box, (struct sockaddr *)&address, (socklen_t)size, timeout))
         return 1;
     api->push_io_error(L, UV_ENOMEM, "cannot connect to Redis");
     return lua_error(L);

@@ -5,6 +5,7 @@ local check = require "pool.check"
 local core = require "pool.core"
 local errors = require "pool.errors"
 local native = require "pool.native.redis"
+local sockets = require "pool.native.sockets"
 
 ---@class pool.redis.ClientOptions
 ---@field timeout? number seconds that the server may keep silent before the connection is dropped; default 10
@@ -100,6 +101,36 @@ function Client:log_in(connection)
     return not ok and self:error_of(problem, code) or nil
 end
 
+---Tries each of the server's addresses in turn.
+---@private
+---@return pool.Error?
+function Client:dial()
+    local found, addresses = core.attempt(self.timeout, sockets.resolve, self.address.host, self.address.port)
+    if not found and addresses.kind ~= "io" and addresses.kind ~= "timeout" then
+        error(addresses, 0)
+    elseif not found then
+        return self:error_of(addresses.message, addresses.code or "ETIMEDOUT")
+    end
+    local failure
+    for _, address in ipairs(addresses) do
+        local connection = native.connect(address, self.timeout)
+        local returned, err = pcall(self.log_in, self, connection)
+        if not err then
+            self:close()
+            self.connection, self.reached = connection, true
+            return nil
+        end
+        connection:close()
+        if not returned then
+            error(err, 0)
+        elseif err.kind ~= "io" then
+            return err
+        end
+        failure = (not failure or failure.code == "ECONNREFUSED") and err or failure
+    end
+    return failure
+end
+
 ---Connects, or shares the fate of the task that is doing so.
 ---@private
 ---@return pool.Error?
@@ -111,16 +142,9 @@ function Client:connect()
         end
     end
     core.checkpoint "pool.redis"
-    local connection = native.connect(self.address.host, self.address.port, self.timeout)
     self.connecting = true
-    local returned, err = pcall(self.log_in, self, connection)
+    local returned, err = pcall(self.dial, self)
     self.connecting = false
-    if err then
-        connection:close()
-    else
-        self:close()
-        self.connection, self.reached = connection, true
-    end
     repeat
     until not self.connected:wake(returned and err or nil)
     if not returned then

@@ -3,8 +3,12 @@
  * Lua holds the engine through a box, whose finalizer closes it. The engine itself lives on until
  * the last libuv callback that needs it has run, which on a host's loop is after lua_close. */
 #include "engine.h"
+#include "spare.h"
+
+#include <unistd.h>
 
 #define BOX "luapool.engine"
+enum { LOOP_DESCRIPTORS = 4 };
 
 void lp_engine_push_box(lua_State *L) {
     lua_getfield(L, LUA_REGISTRYINDEX, BOX);
@@ -151,10 +155,22 @@ void lp_engine_close(lua_State *L) {
         lua_pop(L, 1);
 }
 
+/* libuv aborts if a process's first loop finds too few descriptors, and old versions leak one when a
+ * later loop does. */
+static int init_own_loop(uv_loop_t *loop) {
+    int code = lp_descriptors_check(LOOP_DESCRIPTORS);
+    if (code != 0)
+        return code;
+    code = uv_loop_init(loop);
+    if ((code == UV_EMFILE || code == UV_ENFILE) && uv_backend_fd(loop) >= 0)
+        close(uv_backend_fd(loop));
+    return code;
+}
+
 static int open_loop(lp_engine *engine, uv_loop_t *host_loop) {
     engine->hosted = host_loop != NULL;
     engine->loop = host_loop ? host_loop : &engine->own_loop;
-    int code = host_loop ? 0 : uv_loop_init(engine->loop);
+    int code = host_loop ? 0 : init_own_loop(engine->loop);
     if (code != 0)
         return code;
     code = uv_async_init(engine->loop, &engine->wakeup, woken);

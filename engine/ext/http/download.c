@@ -7,6 +7,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 #include <uv.h>
@@ -40,6 +41,8 @@ int lp_download_open(lp_download *download, const char *path) {
         return -errno;
     if (exists && !S_ISREG(old.st_mode)) /* the rename would replace a device or a pipe */
         return S_ISDIR(old.st_mode) ? -EISDIR : -ENOTSUP;
+    struct rlimit limit;
+    download->room = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? (size_t)limit.rlim_cur : SIZE_MAX;
     download->path = exists ? realpath(path, NULL) : strdup(path);
     int code = download->path ? create_temporary(download) : -errno;
     if (code != 0)
@@ -49,7 +52,10 @@ int lp_download_open(lp_download *download, const char *path) {
     return code;
 }
 
-int lp_download_write(const lp_download *download, const char *bytes, size_t size) {
+int lp_download_write(lp_download *download, const char *bytes, size_t size) {
+    if (size > download->room)
+        return -EFBIG;
+    download->room -= size;
     for (size_t done = 0; done < size;) {
         ssize_t count = write(download->fd, bytes + done, size - done);
         if (count < 0 && errno != EINTR)

@@ -8,10 +8,11 @@
 typedef struct {
     char *path, *temporary; /* NULL unless open */
     int fd;
+    size_t room; /* below RLIMIT_FSIZE, at which a write would kill the process */
 } lp_download;
 
 int lp_download_open(lp_download *download, const char *path);
-int lp_download_write(const lp_download *download, const char *bytes, size_t size);
+int lp_download_write(lp_download *download, const char *bytes, size_t size);
 /* Both close it. Discarding one that is not open is harmless. */
 int lp_download_keep(lp_download *download);
 void lp_download_discard(lp_download *download);

@@ -2,17 +2,29 @@
 
 struct lp_helpers {
     uv_mutex_t mutex;
-    uv_cond_t news;
+    uv_cond_t news, left;
     lp_link queue;
     int queued, idle, count;
-    bool stopping;
+    int dismissals; /* threads that have yet to leave */
     uv_thread_t threads[];
 };
+
+/* Moves the calling thread to just past the end of the list, where it is joined. */
+static void leave(lp_helpers *helpers) {
+    uv_thread_t self = uv_thread_self(), *place = helpers->threads;
+    while (!uv_thread_equal(place, &self))
+        place++;
+    *place = helpers->threads[--helpers->count];
+    helpers->threads[helpers->count] = self;
+    helpers->idle--;
+    helpers->dismissals--;
+    uv_cond_signal(&helpers->left);
+}
 
 static void serve(void *data) {
     lp_helpers *helpers = data;
     uv_mutex_lock(&helpers->mutex);
-    while (helpers->queued > 0 || !helpers->stopping) {
+    while (helpers->queued > 0 || helpers->dismissals == 0) {
         if (helpers->queued == 0) {
             uv_cond_wait(&helpers->news, &helpers->mutex);
             continue;
@@ -26,6 +38,7 @@ static void serve(void *data) {
         uv_mutex_lock(&helpers->mutex);
         helpers->idle++;
     }
+    leave(helpers);
     uv_mutex_unlock(&helpers->mutex);
 }
 
@@ -41,7 +54,7 @@ static int add_thread(lp_helpers *helpers) {
     return code;
 }
 
-int lp_helpers_submit(lp_engine *engine, lp_helper_set set, lp_errand *errand) {
+static int try_submit(lp_engine *engine, lp_helper_set set, lp_errand *errand) {
     int most = set == LP_FOR_LUA ? LP_MOST_LUA_THREADS : LP_MOST_BLOCKING_THREADS;
     lp_helpers *helpers = engine->helpers[set];
     if (!helpers) {
@@ -50,6 +63,7 @@ int lp_helpers_submit(lp_engine *engine, lp_helper_set set, lp_errand *errand) {
             return UV_ENOMEM;
         uv_mutex_init(&helpers->mutex);
         uv_cond_init(&helpers->news);
+        uv_cond_init(&helpers->left);
         lp_link_init(&helpers->queue);
         engine->helpers[set] = helpers;
     }
@@ -66,6 +80,11 @@ int lp_helpers_submit(lp_engine *engine, lp_helper_set set, lp_errand *errand) {
     return code;
 }
 
+int lp_helpers_submit(lp_engine *engine, lp_helper_set set, lp_errand *errand) {
+    int code = try_submit(engine, set, errand);
+    return code == UV_EAGAIN && lp_helpers_shed(engine) ? try_submit(engine, set, errand) : code;
+}
+
 bool lp_helpers_withdraw(lp_engine *engine, lp_helper_set set, lp_errand *errand) {
     lp_helpers *helpers = engine->helpers[set];
     uv_mutex_lock(&helpers->mutex);
@@ -76,18 +95,35 @@ bool lp_helpers_withdraw(lp_engine *engine, lp_helper_set set, lp_errand *errand
     return waiting;
 }
 
+/* Ends every thread, or the idle ones, and returns how many that was. */
+static int dismiss(lp_helpers *helpers, bool all) {
+    uv_mutex_lock(&helpers->mutex);
+    int before = helpers->count, spare = helpers->idle - helpers->queued;
+    helpers->dismissals = all ? before : spare > 0 ? spare : 0;
+    uv_cond_broadcast(&helpers->news);
+    while (helpers->dismissals > 0)
+        uv_cond_wait(&helpers->left, &helpers->mutex);
+    uv_mutex_unlock(&helpers->mutex);
+    for (int i = helpers->count; i < before; i++)
+        uv_thread_join(&helpers->threads[i]);
+    return before - helpers->count;
+}
+
+bool lp_helpers_shed(lp_engine *engine) {
+    int ended = 0;
+    for (int set = 0; set < LP_HELPER_SETS; set++)
+        ended += engine->helpers[set] ? dismiss(engine->helpers[set], false) : 0;
+    return ended > 0;
+}
+
 void lp_helpers_join(lp_engine *engine) {
     for (int set = 0; set < LP_HELPER_SETS; set++) {
         lp_helpers *helpers = engine->helpers[set];
         if (!helpers)
             continue;
-        uv_mutex_lock(&helpers->mutex);
-        helpers->stopping = true;
-        uv_cond_broadcast(&helpers->news);
-        uv_mutex_unlock(&helpers->mutex);
-        for (int i = 0; i < helpers->count; i++)
-            uv_thread_join(&helpers->threads[i]);
+        dismiss(helpers, true);
         uv_cond_destroy(&helpers->news);
+        uv_cond_destroy(&helpers->left);
         uv_mutex_destroy(&helpers->mutex);
         lp_free(helpers);
         engine->helpers[set] = NULL;

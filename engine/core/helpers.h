@@ -15,6 +15,8 @@ typedef struct lp_errand {
 int lp_helpers_submit(lp_engine *engine, lp_helper_set set, lp_errand *errand);
 /* Takes back an errand; false if it has started. */
 bool lp_helpers_withdraw(lp_engine *engine, lp_helper_set set, lp_errand *errand);
+/* Ends the idle threads, which count against the system's limits as children do. True if there were any. */
+bool lp_helpers_shed(lp_engine *engine);
 /* Waits for the errands that were not withdrawn, and ends the threads. */
 void lp_helpers_join(lp_engine *engine);
 

@@ -1,6 +1,7 @@
 /* The module "pool.native.process": a child as a closable Lua object. lua/pool/exec.lua checks the
  * arguments, and lua/types/process.lua describes them. */
 #include "child.h"
+#include "core/helpers.h"
 #include "io.h"
 #include "launch.h"
 
@@ -101,6 +102,8 @@ static int process_start(lua_State *L) {
         bad_path = fine && child->error ? paths[which] : bad_path;
     }
     pid_t pid = child->error ? child->error : lp_launch(&options);
+    if (pid == -EAGAIN && lp_helpers_shed(engine))
+        pid = lp_launch(&options);
     for (int which = LP_STDIN; which <= LP_STDERR; which++) {
         if (options.stdio[which] >= 0)
             close(options.stdio[which]);

@@ -156,6 +156,19 @@ function errors.task_name(name, key, item)
     return name and ("%s of %s"):format(text, name) or text
 end
 
+local TRACEBACK_END_BYTES = 3000
+
+---Each level of nested calls keeps its own copy of a longer traceback, so the middle has to go.
+---@param traceback string
+---@return string
+local function abridged(traceback)
+    if #traceback <= 3 * TRACEBACK_END_BYTES then
+        return traceback
+    end
+    local head = traceback:sub(1, TRACEBACK_END_BYTES):match "^(.*)\n" or "stack traceback:"
+    return head .. "\n\t..." .. (traceback:match("\n.*", -TRACEBACK_END_BYTES) or "")
+end
+
 ---The same failure, as that of one item of a call.
 ---@param inner pool.Error
 ---@param name string?
@@ -169,7 +182,9 @@ function errors.of_item(inner, name, key, item, attempts)
         err.cause = inner
     end
     err.name, err.key, err.item, err.attempts = name, key, item, attempts
-    err.traceback = (inner.traceback or "stack traceback:") .. "\n\tin " .. errors.task_name(name, key, item)
+    err.traceback = abridged(inner.traceback or "stack traceback:")
+        .. "\n\tin "
+        .. errors.task_name(name, key, item)
     return err
 end
 

@@ -10,6 +10,7 @@ typedef struct lp_host {
     lp_time grace;
     lp_link jobs;
     luapool_job last_job;
+    bool starved;      /* a job has run out of memory, and none has started since */
     lp_timer patience; /* ends the wait for background work, when closing */
     const char *message;
     char *copied_message, *module_path;

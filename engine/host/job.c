@@ -17,7 +17,7 @@ typedef struct {
     lp_resource resource;
     lp_timer timer; /* its deadline; once it is cancelled, the end of its grace */
     lp_engine *engine;
-    lp_scope scope; /* above its fiber's, so that it catches what the fiber could not close */
+    lp_scope scope;         /* above its fiber's, so that it catches what the fiber could not close */
     luapool_result verdict; /* once its fiber has ended and left such things */
     luapool_job id;
     luapool_job_options options;
@@ -87,6 +87,7 @@ static void conclude(job *self, luapool_result result) {
         lp_scope_detach(&self->scope);
     engine->deadlines -= self->watched;
     engine->awaited--;
+    engine->host->starved |= result.status == LUAPOOL_NO_MEMORY;
     result.job = self->id;
     if (self->caller)
         *self->caller = (blocked_caller){.ended = true, .status = hand_to_caller(self, &result)};
@@ -153,7 +154,8 @@ static void ended(lp_role *role, lp_fiber *fiber, int status, int count) {
 
 static void abandon(lp_engine *engine, lp_resource *resource) {
     (void)engine;
-    conclude(LP_CONTAINER(resource, job, resource), failure(LUAPOOL_CLOSED, "closed", "the state was closed"));
+    conclude(LP_CONTAINER(resource, job, resource),
+             failure(LUAPOOL_CLOSED, "closed", "the state was closed"));
 }
 
 static void describe(lua_State *L, lp_role *role, lp_fiber *fiber) {
@@ -181,6 +183,9 @@ static int start_fiber(lua_State *L) {
     const launch *request = lua_touserdata(L, -1);
     job *self = request->job;
     lua_pop(L, 1);
+    if (self->engine->host->starved) /* Lua's string buffers fail rather than collect what that job left */
+        lua_gc(L, LUA_GCCOLLECT);
+    self->engine->host->starved = false;
     if (request->code || request->path)
         load_chunk(L, request);
     int count = lua_gettop(L);
@@ -199,7 +204,8 @@ static int refuse(lp_engine *engine, const luapool_job_options *options, bool is
     if (options->arguments < 0 || options->arguments + is_call > lua_gettop(engine->main_thread))
         return lp_host_fail(engine, LUAPOOL_MISUSE, "the stack lacks the job's arguments");
     if (!(options->deadline >= 0) || options->results < LUA_MULTRET || (is_call && options->own_environment))
-        return lp_host_fail(engine, LUAPOOL_MISUSE, "deadline, results or own_environment does not apply as given");
+        return lp_host_fail(engine, LUAPOOL_MISUSE,
+                            "deadline, results or own_environment does not apply as given");
     return 0;
 }
 

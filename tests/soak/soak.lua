@@ -9,8 +9,7 @@ local SAMPLES, BATCH = 20, 200
 -- Kept connections, idle threads and the allocator's spare pages come and go within these margins.
 local MARGINS = { lua_kib = 128, resident_kib = 4096, descriptors = 4, threads = 2 }
 
-local seconds = assert(tonumber(arg[1]), "the duration must be a number of seconds")
-arg[1] = nil -- test.run would take it for a test's name
+local seconds = assert(tonumber(table.remove(arg, 1)), "the duration must be a number of seconds")
 
 local function measure()
     collectgarbage()

@@ -76,7 +76,9 @@ return function(origin, port, folder)
             return item % 2
         end
         local options = { retry = { attempts = 2, delay = 0 }, rate = 1e6, group = parity, group_limit = 2 }
-        expect(pool.map(pool.stream(pool.range(30), double), flaky, options)[30], 60)
+        local _, results = pool.try(pool.map, pool.stream(pool.range(30), double), flaky, options)
+        pool.sleep(0) -- a failure that meets a cancellation is not retried
+        expect(results[30] or results, 60)
         for outcome in pool.stream(pool.range(1e9), double, { ordered = true, timeout = 300 }) do
             if outcome.key > n % 30 then
                 break

@@ -1,0 +1,76 @@
+-- When the system refuses, calls wait or raise an error that says why. See support/scarcity.lua.
+local pool = require "pool"
+local servers = require "support.servers"
+local test = require "support.test"
+
+local origin, port, redis_port = servers.scripted(), servers.tcp(), require("support.redis").server().port
+local is_root = pool.exec({ "id", "-u" }).stdout == "0\n"
+
+-- Root has no limit on processes. A user of the test's own has no other processes to count either.
+local user = 1 << 15 | io.open("/proc/self/stat"):read "n" % 30000
+local AS_STRANGER = ("setpriv --reuid %d --inh-caps +dac_override --ambient-caps +dac_override"):format(user)
+
+local function run_under(limit, script)
+    local prefix = is_root and limit:find "nproc" and AS_STRANGER or ""
+    for _, program in ipairs { test.command, test.stock_lua } do
+        pool.sh(('%s prlimit %s "$@"'):format(prefix, limit), {
+            args = {
+                program,
+                "tests/lua/support/scarcity.lua",
+                script,
+                origin,
+                port,
+                test.folder(),
+                redis_port,
+            },
+            timeout = 200,
+        })
+    end
+end
+
+test.real("whichever descriptor is the one too many, the error says so and none is leaked", function()
+    run_under("--nofile=64", "each_descriptor")
+end)
+
+test.real("a limit above the number of descriptors gives clear errors", function()
+    run_under("--nofile=64", "few_descriptors")
+end)
+
+test.real("a file that cannot grow raises, and leaves the old one and no part of the new", function()
+    run_under("--fsize=60000", "small_files")
+end)
+
+-- Sanitizers need descriptors, threads and address space of their own.
+if not test.sanitized then
+    test.real("with too few descriptors for a loop, the engine does not start", function()
+        for limit = 4, 6 do
+            for _, program in ipairs { test.command, test.stock_lua } do
+                local result = pool.exec(
+                    { "prlimit", "--nofile=" .. limit, program, "-e", 'require "pool"' },
+                    { ok = { 1 } }
+                )
+                test.contains(result.stderr, "too many open files")
+            end
+        end
+    end)
+
+    test.real("when no thread or process can start, the errors say so", function()
+        run_under("--nproc=1", "few_threads")
+    end)
+
+    test.real("address space for only two threads' stacks gives clear errors", function()
+        run_under("--stack=1000000000 --as=2800000000", "few_threads")
+    end)
+end
+
+if is_root and not test.sanitized then
+    test.real("a limit above the number of processes gives clear errors", function()
+        run_under("--nproc=12", "few_threads")
+    end)
+
+    test.real("idle threads make room for children and for other threads", function()
+        run_under("--nproc=12", "idle_threads")
+    end)
+end
+
+test.run()

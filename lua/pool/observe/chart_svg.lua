@@ -92,7 +92,7 @@ local function add_bar(canvas, bar, y, height)
     local shape = '<rect class="%s" x="%d" y="%d" width="%d" height="%d" rx="%d"><title>%s</title></rect>'
     tip = escaped(bar.error and tip .. ": " .. bar.error or tip)
     add(canvas, shape, bar.state, x, y + inset, width, height - 2 * inset, width > 12 and 3 or 0, tip)
-    local room = (width - 4) // (CHARACTER + 1)
+    local room = (width - 10) // (CHARACTER + 1)
     if inset == 0 and (text.width(bar.label) <= room or room > 6) then
         add_text(canvas, "label", x + width // 2, y + height // 2 + 4, text.tail(bar.label, room))
     end

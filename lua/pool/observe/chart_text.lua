@@ -70,7 +70,7 @@ local function bar_text(page, bar, width)
     local room = width - #gap
     local label = bar.state == "back-off" and "" or bar.label
     if text.width(label) >= room then
-        label = room > 5 and text.tail(label, room - 1) or ""
+        label = room > 6 and text.tail(label, room - 2) or ""
     end
     return label .. paint(page, GLYPHS[bar.state]:rep(room - text.width(label)), COLOURS[bar.state]) .. gap
 end

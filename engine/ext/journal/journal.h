@@ -24,7 +24,7 @@ typedef struct {
     char text[200];
 } lp_journal_problem;
 
-/* A statement's parameter. The text is borrowed. */
+/* A statement's parameter, whose text is borrowed, or a column of its result. */
 typedef struct {
     int type; /* SQLITE_INTEGER, _FLOAT, _TEXT or _NULL */
     size_t size;
@@ -41,8 +41,8 @@ typedef struct {
     const char *sql;
     lp_journal_cell *cells;
     size_t cell_count;
-    sqlite3_value **results; /* every column of every row */
-    size_t result_count, result_capacity;
+    char *results; /* every column of every row: a cell, then the `size` bytes of its text */
+    size_t result_count, results_size, results_capacity;
     lp_journal_problem problem;
 } lp_journal_query;
 

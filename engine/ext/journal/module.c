@@ -8,6 +8,7 @@
 
 #include <lauxlib.h>
 #include <stdlib.h>
+#include <string.h>
 #include <uv.h>
 
 #define FILE_CLASS "pool.JournalFile"
@@ -78,18 +79,19 @@ static void query_work(void *query) {
     lp_journal_query_run(query);
 }
 
-static void push_result(lua_State *L, sqlite3_value *value) {
-    int type = sqlite3_value_type(value);
-    if (type == SQLITE_INTEGER) {
-        lua_pushinteger(L, sqlite3_value_int64(value));
-    } else if (type == SQLITE_FLOAT) {
-        lua_pushnumber(L, sqlite3_value_double(value));
-    } else if (type == SQLITE_NULL) {
+/* Returns where the next one starts. */
+static const char *push_result(lua_State *L, const char *result) {
+    lp_journal_cell cell;
+    memcpy(&cell, result, sizeof cell);
+    if (cell.type == SQLITE_INTEGER)
+        lua_pushinteger(L, cell.integer);
+    else if (cell.type == SQLITE_FLOAT)
+        lua_pushnumber(L, cell.number);
+    else if (cell.type == SQLITE_TEXT)
+        lua_pushlstring(L, result + sizeof cell, cell.size);
+    else
         lua_pushboolean(L, false);
-    } else {
-        const char *bytes = sqlite3_value_blob(value);
-        lua_pushlstring(L, bytes, bytes ? (size_t)sqlite3_value_bytes(value) : 0);
-    }
+    return result + sizeof cell + cell.size;
 }
 
 static int query_finish(lua_State *L, void *data) {
@@ -97,8 +99,9 @@ static int query_finish(lua_State *L, void *data) {
     if (query->problem.code)
         return raise_problem(L, query->journal->path, &query->problem);
     lua_createtable(L, (int)query->result_count, 0);
+    const char *next = query->results;
     for (size_t at = 0; at < query->result_count; at++) {
-        push_result(L, query->results[at]);
+        next = push_result(L, next);
         lua_rawseti(L, -2, (lua_Integer)at + 1);
     }
     return 1;

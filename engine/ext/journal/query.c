@@ -2,6 +2,7 @@
 #include "journal.h"
 
 #include <stdlib.h>
+#include <string.h>
 
 static int bind_cell(sqlite3_stmt *statement, int position, const lp_journal_cell *cell) {
     switch (cell->type) {
@@ -16,26 +17,41 @@ static int bind_cell(sqlite3_stmt *statement, int position, const lp_journal_cel
     }
 }
 
-static bool keep_result(lp_journal_query *query, const sqlite3_value *value) {
-    if (query->result_count == query->result_capacity) {
-        size_t capacity = query->result_capacity * 2 + 16;
-        sqlite3_value **grown = realloc(query->results, capacity * sizeof(sqlite3_value *));
+static bool keep_result(lp_journal_query *query, sqlite3_stmt *statement, int column) {
+    lp_journal_cell cell = {.type = sqlite3_column_type(statement, column)};
+    if (cell.type == SQLITE_INTEGER) {
+        cell.integer = sqlite3_column_int64(statement, column);
+    } else if (cell.type == SQLITE_FLOAT) {
+        cell.number = sqlite3_column_double(statement, column);
+    } else if (cell.type != SQLITE_NULL) {
+        cell.type = SQLITE_TEXT;
+        cell.text = sqlite3_column_blob(statement, column);
+        cell.size = (size_t)sqlite3_column_bytes(statement, column);
+        if (cell.size > 0 && !cell.text)
+            return false;
+    }
+    size_t end = query->results_size + sizeof cell + cell.size;
+    if (end > query->results_capacity) {
+        size_t capacity = end + query->results_size;
+        char *grown = realloc(query->results, capacity);
         if (!grown)
             return false;
         query->results = grown;
-        query->result_capacity = capacity;
+        query->results_capacity = capacity;
     }
-    sqlite3_value *copy = sqlite3_value_dup(value);
-    if (copy)
-        query->results[query->result_count++] = copy;
-    return copy != NULL;
+    memcpy(query->results + query->results_size, &cell, sizeof cell);
+    if (cell.size > 0)
+        memcpy(query->results + end - cell.size, cell.text, cell.size);
+    query->results_size = end;
+    query->result_count++;
+    return true;
 }
 
 static int run_once(lp_journal_query *query, sqlite3_stmt *statement) {
     int status;
     while ((status = sqlite3_step(statement)) == SQLITE_ROW) {
         for (int column = 0; column < sqlite3_column_count(statement); column++) {
-            if (!keep_result(query, sqlite3_column_value(statement, column)))
+            if (!keep_result(query, statement, column))
                 return SQLITE_NOMEM;
         }
     }
@@ -74,8 +90,6 @@ void lp_journal_query_run(lp_journal_query *query) {
 }
 
 void lp_journal_query_release(lp_journal_query *query) {
-    for (size_t at = 0; at < query->result_count; at++)
-        sqlite3_value_free(query->results[at]);
     free(query->results);
     free(query->cells);
     *query = (lp_journal_query){0};

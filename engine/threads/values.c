@@ -48,8 +48,7 @@ static int author(lua_State *L) {
 
 int lp_open_values(lua_State *L) {
     static const luaL_Reg methods[] = {{"__gc", parcel_free}, {NULL, NULL}};
-    static const luaL_Reg functions[] = {
-        {"upvalue", upvalue}, {"author", author}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"upvalue", upvalue}, {"author", author}, {NULL, NULL}};
     luaL_newlib(L, functions);
     lp_class_add(L, "parcel", parcel_new, methods);
     lua_getfield(L, LUA_REGISTRYINDEX, LUA_LOADED_TABLE);

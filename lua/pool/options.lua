@@ -108,7 +108,11 @@ local OWN = {
     new = merge(CALL, FAILING, STREAMING, {
         backlog = check.limit,
         resume = function(_, what)
-            errors.raise("usage", "%s does not apply; give it to the pool's map, each, settle or stream", what)
+            errors.raise(
+                "usage",
+                "%s does not apply; give it to the pool's map, each, settle or stream",
+                what
+            )
         end,
     }),
 }

@@ -66,7 +66,10 @@ local function id_of(identify, item)
         errors.bad_value("the result of resume's id", "a string or a number", id)
     end
     local fix = "say what names it, as in resume = {path = ..., id = function(item) return item.url end}"
-    error(errors.new("usage", ("resume cannot recognise %s in a later run; %s"):format(errors.show(item), fix)), 0)
+    error(
+        errors.new("usage", ("resume cannot recognise %s in a later run; %s"):format(errors.show(item), fix)),
+        0
+    )
 end
 
 ---What the two wrappers of a call share.

@@ -99,8 +99,16 @@ test.real("a replayed outcome has made no attempt and taken no time", function()
     local outcome = pool.settle({ "a" }, never, options)[1]
     equal(math.type(outcome.started), "float")
     outcome.started = nil
-    local expected =
-        { ok = true, value = "A", key = 1, item = "a", attempts = 0, worker = 0, elapsed = 0, replayed = true }
+    local expected = {
+        ok = true,
+        value = "A",
+        key = 1,
+        item = "a",
+        attempts = 0,
+        worker = 0,
+        elapsed = 0,
+        replayed = true,
+    }
     equal(outcome, expected)
 end)
 
@@ -142,7 +150,14 @@ test.real("a table item needs an id, and an id must be a string or a number", fu
     local function with(id)
         return { resume = { path = path, id = id, keep = true } }
     end
-    raises("usage", "resume's id must be a string or a number, got a table", pool.map, items, never, with(same))
+    raises(
+        "usage",
+        "resume's id must be a string or a number, got a table",
+        pool.map,
+        items,
+        never,
+        with(same)
+    )
     raises("usage", "cannot recognise NaN", pool.map, { 0 / 0 }, never, with(nil))
     raises("failed", "ran again", pool.map, items, same, with(never))
     local by_url = with(function(item)
@@ -180,12 +195,14 @@ end)
 
 test.real("a result that is not data fails its item, by the field's name", function()
     local options = kept()
-    local results = { { a = { print } }, never, io.stdout, setmetatable({}, {}), coroutine.create(same), "fine" }
+    local results =
+        { { a = { print } }, never, io.stdout, setmetatable({}, {}), coroutine.create(same), "fine" }
     local function result(index)
         return results[index]
     end
     local outcomes = pool.settle(pool.range(6), result, options)
-    local reasons = { "field 'a', index 1: it is a function", "a function", "a userdata", "metatable", "coroutine" }
+    local reasons =
+        { "field 'a', index 1: it is a function", "a function", "a userdata", "metatable", "coroutine" }
     for index, reason in ipairs(reasons) do
         equal(outcomes[index].error.kind, "usage")
         test.contains(outcomes[index].error, "resume cannot store the result")
@@ -357,7 +374,11 @@ test.real("named calls share a file, at once too, and under any spelling of its 
     pool.exec { "ln", "-s", "run.db", folder .. "/link" }
     local function pipeline(first, second)
         local inner = { resume = { path = folder .. "/./run.db", name = "first", keep = true } }
-        return pool.map(pool.stream({ 1, 2 }, first, inner), second, kept(folder .. "/link", { name = "second" }))
+        return pool.map(
+            pool.stream({ 1, 2 }, first, inner),
+            second,
+            kept(folder .. "/link", { name = "second" })
+        )
     end
     equal(pipeline(same, tenfold()), { 10, 20 })
     equal(pipeline(never, never), { 10, 20 })

@@ -20,7 +20,15 @@ end)
 
 test.real("it depends on the libraries of the core and of each extension", function()
     local depends = outside.run { "dpkg-deb", "--field", deb, "Depends" }
-    for _, library in ipairs { "libc6", "liblua5.4-0", "libuv1", "libcurl4", "libyajl2", "libhiredis", "libsqlite3-0" } do
+    for _, library in ipairs {
+        "libc6",
+        "liblua5.4-0",
+        "libuv1",
+        "libcurl4",
+        "libyajl2",
+        "libhiredis",
+        "libsqlite3-0",
+    } do
         test.contains(depends, library)
     end
     assert(not depends:find "%-dev", depends)

@@ -138,7 +138,8 @@ static bool push_value(decoder *self) {
     switch (self->major) {
     case LP_CBOR_UNSIGNED:
     case LP_CBOR_NEGATIVE:
-        lua_pushinteger(self->L, (lua_Integer)(self->major == LP_CBOR_NEGATIVE ? ~self->number : self->number));
+        lua_pushinteger(self->L,
+                        (lua_Integer)(self->major == LP_CBOR_NEGATIVE ? ~self->number : self->number));
         return self->number <= INT64_MAX;
     case LP_CBOR_BYTES:
         return push_string(self);

@@ -23,7 +23,9 @@ static void report(lp_journal_problem *problem, int code, const char *text) {
 static int last_errno(sqlite3 *database) {
     int code = sqlite3_system_errno(database);
     sqlite3_file *log = NULL;
-    if (code == 0 && sqlite3_file_control(database, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&log) == SQLITE_OK && log && log->pMethods)
+    if (code == 0 &&
+        sqlite3_file_control(database, "main", SQLITE_FCNTL_JOURNAL_POINTER, (void *)&log) == SQLITE_OK &&
+        log && log->pMethods)
         log->pMethods->xFileControl(log, SQLITE_FCNTL_LAST_ERRNO, &code);
     return code;
 }
@@ -55,7 +57,8 @@ void lp_journal_explain(const lp_journal *journal, int status, lp_journal_proble
 bool lp_journal_init(lp_journal *journal, const char *path) {
     *journal = (lp_journal){.mutex = PTHREAD_MUTEX_INITIALIZER, .lock = -1};
     sqlite3_vfs *system = sqlite3_vfs_find(NULL);
-    if (!system || (system->xFullPathname(system, path, system->mxPathname, journal->path) & 0xFF) != SQLITE_OK)
+    if (!system ||
+        (system->xFullPathname(system, path, system->mxPathname, journal->path) & 0xFF) != SQLITE_OK)
         return false;
     (void)snprintf(journal->lock_path, sizeof journal->lock_path, "%s-lock", journal->path);
     return true;

@@ -61,8 +61,10 @@ static void query_start(lua_State *L, void *data, luapool_token *token, void *co
     query->sql = luaL_optstring(L, SQL, "");
     query->cell_count = lua_istable(L, CELLS) ? lua_rawlen(L, CELLS) : 0;
     query->cells = calloc(query->cell_count + 1, sizeof *query->cells);
-    if (!query->cells)
+    if (!query->cells) {
         luaL_error(L, "not enough memory");
+        return;
+    }
     for (size_t at = 0; at < query->cell_count; at++) {
         lua_rawgeti(L, CELLS, (lua_Integer)at + 1);
         read_cell(L, &query->cells[at]);
@@ -130,8 +132,9 @@ static int query_run_now(lua_State *L) {
 
 LUAPOOL_EXPORT int luaopen_pool_journal(lua_State *L) {
     static const luapool_function open_file = ON_A_THREAD(open_work), run = ON_A_THREAD(query_work);
-    static const luaL_Reg functions[] = {
-        {"file", file_new}, {"close", file_close}, {"run_now", query_run_now}, {"encode", lp_stored_encode}, {"decode", lp_stored_decode}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"file", file_new},           {"close", file_close},
+                                         {"run_now", query_run_now},   {"encode", lp_stored_encode},
+                                         {"decode", lp_stored_decode}, {NULL, NULL}};
     const luapool_api *api = luapool_api_get(L);
     luaL_newmetatable(L, FILE_CLASS);
     lua_pushcfunction(L, file_close);

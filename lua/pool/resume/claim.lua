@@ -58,8 +58,8 @@ function Claim:finish(succeeded, at_once)
     if succeeded and self.spent then
         ok, err = core.enclose(true, journal.clear, journal, self.name, at_once)
     end
-    if not at_once then
-        pcall(core.enclose, true, journal.prepare_to_leave, journal, self.name) -- the log keeps what this cannot move
+    if not at_once then -- a failure does no harm: the log keeps what cannot be moved
+        pcall(core.enclose, true, journal.prepare_to_leave, journal, self.name)
     end
     journal:leave(self.name)
     if self.run then

@@ -11,12 +11,12 @@ local errors = require "pool.errors"
 ---@field failure? pool.Error
 
 ---@class pool.Records
----@field private journal pool.Journal
+---@field package journal pool.Journal
 ---@field private name string
 ---@field private keeps boolean the call has a use for results
 ---@field private earlier table<string|number, any> what `scan` gave for an id, or a list if it gave several
----@field private filling? pool.Batch
----@field private writing? pool.Batch
+---@field package filling? pool.Batch
+---@field package writing? pool.Batch
 local Records = {}
 Records.__index = Records
 

@@ -81,50 +81,53 @@ end
 print(table.concat(lines, "\n"))
 ]=]
 
-test.real("a run that is killed 50 times does every item, and repeats at most `limit` for each kill", function()
-    local LIMIT, ITEMS = 8, 6000
-    local folder, elsewhere = test.folder(), test.folder()
-    local script, log = test.write(elsewhere .. "/long.lua", LONG_RUN), test.write(folder .. "/log", "")
-    local done, distinct = {}, 0
-    local function count_repeats()
-        local repeats = 0
-        for _, item in ipairs(lines_of(log)) do
-            repeats, distinct = repeats + (done[item] and 1 or 0), distinct + (done[item] and 0 or 1)
-            done[item] = true
+test.real(
+    "a run that is killed 50 times does every item, and repeats at most `limit` for each kill",
+    function()
+        local LIMIT, ITEMS = 8, 6000
+        local folder, elsewhere = test.folder(), test.folder()
+        local script, log = test.write(elsewhere .. "/long.lua", LONG_RUN), test.write(folder .. "/log", "")
+        local done, distinct = {}, 0
+        local function count_repeats()
+            local repeats = 0
+            for _, item in ipairs(lines_of(log)) do
+                repeats, distinct = repeats + (done[item] and 1 or 0), distinct + (done[item] and 0 or 1)
+                done[item] = true
+            end
+            test.write(log, "")
+            return repeats
         end
-        test.write(log, "")
-        return repeats
-    end
 
-    math.randomseed(2024)
-    local repeated, unrecorded = 0, 0
-    for kills = 1, 50 do
-        local threads = kills % 5 == 0
-        local mode, quota = threads and "threads" or "plain", threads and 96 // LIMIT or 96
-        local pid, task = start { test.command, script, folder, mode, kills, quota }
-        local moment = kills <= 5 and 0 or math.random(200) -- bytes of log; the first kills meet the set-up
-        while fs.stat(log).size < moment do
-            equal(task:status(), "running")
-            pool.sleep(0.0005)
+        math.randomseed(2024)
+        local repeated, unrecorded = 0, 0
+        for kills = 1, 50 do
+            local threads = kills % 5 == 0
+            local mode, quota = threads and "threads" or "plain", threads and 96 // LIMIT or 96
+            local pid, task = start { test.command, script, folder, mode, kills, quota }
+            local moment = kills <= 5 and 0 or math.random(200) -- bytes of log; 0 meets the set-up
+            while fs.stat(log).size < moment do
+                equal(task:status(), "running")
+                pool.sleep(0.0005)
+            end
+            kill(pid, task)
+            repeated = repeated + count_repeats()
+            assert(repeated <= (kills - 1) * LIMIT)
+            -- What ended without a record is what will run again. Only a copy is read, so that it is the
+            -- next run that recovers the journal.
+            pool.sh('rm -f "$2"/run.db*; cp "$1"/run.db* "$2"', { args = { folder, elsewhere }, ok = true })
+            local lost = distinct + repeated - (distinct > 0 and records(elsewhere) or 0) - unrecorded
+            assert(lost <= LIMIT, ("kill %d lost %d items"):format(kills, lost))
+            unrecorded = unrecorded + lost
         end
-        kill(pid, task)
-        repeated = repeated + count_repeats()
-        assert(repeated <= (kills - 1) * LIMIT)
-        -- What ended without a record is what will run again. Only a copy is read, so that it is the
-        -- next run that recovers the journal.
-        pool.sh('rm -f "$2"/run.db*; cp "$1"/run.db* "$2"', { args = { folder, elsewhere }, ok = true })
-        local lost = distinct + repeated - (distinct > 0 and records(elsewhere) or 0) - unrecorded
-        assert(lost <= LIMIT, ("kill %d lost %d items"):format(kills, lost))
-        unrecorded = unrecorded + lost
-    end
-    assert(distinct > 0 and distinct < ITEMS)
+        assert(distinct > 0 and distinct < ITEMS)
 
-    local recorded, last = records(elsewhere), test.luapool { script, folder, "plain", 0 }
-    equal({ last.code, last.stderr, #lines_of(log) }, { 0, "", ITEMS - recorded })
-    assert(repeated + count_repeats() <= 50 * LIMIT)
-    equal({ distinct, records(folder), sql(folder, "PRAGMA integrity_check") }, { ITEMS, ITEMS, "ok" })
-    assert(last.stdout == test.luapool({ script, elsewhere, "unbroken", 0 }).stdout)
-end)
+        local recorded, last = records(elsewhere), test.luapool { script, folder, "plain", 0 }
+        equal({ last.code, last.stderr, #lines_of(log) }, { 0, "", ITEMS - recorded })
+        assert(repeated + count_repeats() <= 50 * LIMIT)
+        equal({ distinct, records(folder), sql(folder, "PRAGMA integrity_check") }, { ITEMS, ITEMS, "ok" })
+        assert(last.stdout == test.luapool({ script, elsewhere, "unbroken", 0 }).stdout)
+    end
+)
 
 test.real("killed in mid-run and given its input shuffled, it runs only the unfinished items", function()
     for _, interpreter in ipairs { test.command, test.stock_lua } do
@@ -160,7 +163,10 @@ end)
 
 test.real("os.exit(0) in mid-call clears nothing of that call", function()
     local folder = test.folder()
-    run(folder, "pool.each({1, 2}, function(item) return item == 2 and os.exit(0) end, {limit = 1, resume = path})")
+    run(
+        folder,
+        "pool.each({1, 2}, function(item) return item == 2 and os.exit(0) end, {limit = 1, resume = path})"
+    )
     equal(records(folder), 1)
 end)
 
@@ -176,7 +182,10 @@ test.real("under stock Lua and on a thread, records are cleared when the call re
     local folder = test.folder()
     contains(run(folder, step, test.stock_lua).stderr, "later")
     equal(records(folder), 0)
-    contains(run(folder, ("pool.each({1}, function() %s end, {threads = true})"):format(step)).stderr, "later")
+    contains(
+        run(folder, ("pool.each({1}, function() %s end, {threads = true})"):format(step)).stderr,
+        "later"
+    )
     equal(records(folder), 0)
 end)
 
@@ -210,10 +219,12 @@ test.real("a journal that cannot grow stops the call, and keeps what it had", fu
     local folder = test.folder()
     local code = [[local ran = 0
         local function work() ran = ran + 1 return ("x"):rep(10000) end
-        local ok, err = pcall(pool.settle, pool.range(200), work, {limit = 4, resume = {path = path, keep = true}})
+        local options = {limit = 4, resume = {path = path, keep = true}}
+        local ok, err = pcall(pool.settle, pool.range(200), work, options)
         print(ran, ok or err.kind .. " " .. err.code .. " " .. err.failed .. " " .. err.message)]]
     local cramped = 'trap "" XFSZ; ulimit -f 1000; exec "$@"'
-    local full = pool.sh(cramped, { args = { test.command, "-e", PRELUDE .. code }, env = { FOLDER = folder } })
+    local full =
+        pool.sh(cramped, { args = { test.command, "-e", PRELUDE .. code }, env = { FOLDER = folder } })
     contains(full.stdout, "\tio EFBIG 1 cannot use the journal")
     local ran, saved = tonumber(full.stdout:match "%d+"), records(folder)
     assert(saved > 0 and ran < 200 and ran - saved <= 4, full.stdout .. saved)
@@ -229,21 +240,33 @@ test.real("names that mean something to SQLite are only files", function()
     equal(fs.list(folder), { ":memory:", "file:a?mode=memory" })
 end)
 
-test.real("parallel --resume runs only the jobs that have not succeeded, and prints all the output", function()
-    local folder = test.folder()
-    local job = 'echo "$1" >> "$0/log"; [ "$1" != b -o -e "$0/mended" ] && echo "$1 is done"'
-    local function parallel(command)
-        test.write(folder .. "/log", "")
-        local words = { "scripts/parallel.lua", "-j1", "--resume", folder .. "/run.db", "sh", "-c", command, folder }
-        local result = test.luapool(words, { stdin = "a\nb\nc\na\n" })
-        return { result.code, result.stdout, table.concat(lines_of(folder .. "/log")) }
+test.real(
+    "parallel --resume runs only the jobs that have not succeeded, and prints all the output",
+    function()
+        local folder = test.folder()
+        local job = 'echo "$1" >> "$0/log"; [ "$1" != b -o -e "$0/mended" ] && echo "$1 is done"'
+        local function parallel(command)
+            test.write(folder .. "/log", "")
+            local words = {
+                "scripts/parallel.lua",
+                "-j1",
+                "--resume",
+                folder .. "/run.db",
+                "sh",
+                "-c",
+                command,
+                folder,
+            }
+            local result = test.luapool(words, { stdin = "a\nb\nc\na\n" })
+            return { result.code, result.stdout, table.concat(lines_of(folder .. "/log")) }
+        end
+        equal(parallel(job), { 1, "a is done\nc is done\na is done\n", "abca" })
+        equal(parallel(job .. " >&2")[3], "abca") -- another command
+        test.write(folder .. "/mended", "")
+        equal(parallel(job), { 0, "a is done\nb is done\nc is done\na is done\n", "b" })
+        equal(parallel(job)[3], "abca")
     end
-    equal(parallel(job), { 1, "a is done\nc is done\na is done\n", "abca" })
-    equal(parallel(job .. " >&2")[3], "abca") -- another command
-    test.write(folder .. "/mended", "")
-    equal(parallel(job), { 0, "a is done\nb is done\nc is done\na is done\n", "b" })
-    equal(parallel(job)[3], "abca")
-end)
+)
 
 test.real("mirror --resume writes each line once after kill -9, and a rival leaves its work alone", function()
     local api, folder = servers.scripted(), test.folder()

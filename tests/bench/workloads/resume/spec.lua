@@ -9,11 +9,12 @@ local function remove(context, name)
 end
 
 return {
-    title = "resume: recording items with text ids and small tables for results, and skipping them, limit 100",
+    title = "resume: recording small tables under text ids, and skipping them, limit 100",
     size = 1000000,
     setup = function(context)
         remove(context, "finished.db")
-        local command, path = require("harness.shell").build .. "/bin/luapool", context.scratch .. "/finished.db"
+        local command, path =
+            require("harness.shell").build .. "/bin/luapool", context.scratch .. "/finished.db"
         context.run { command, context.folder .. "/journal.lua", context.size, path }
     end,
     teardown = function(context)

@@ -1,8 +1,11 @@
 # Makes the module pool.<name> from the C files of the current folder. Without the library that
 # pkg-config knows as `library`, or with LUAPOOL_<NAME> off, the module only says what is missing.
+# A fourth argument is what users know it as, if not as that module.
 function(luapool_add_extension name library debian_package)
     string(TOUPPER LUAPOOL_${name} switch)
-    option(${switch} "Build pool.${name}, which needs ${library}" ON)
+    set(known_as ${ARGN} pool.${name})
+    list(GET known_as 0 feature)
+    option(${switch} "Build ${feature}, which needs ${library}" ON)
     if(${switch})
         pkg_check_modules(${switch}_LIBRARY IMPORTED_TARGET ${library})
     endif()
@@ -13,10 +16,10 @@ function(luapool_add_extension name library debian_package)
         add_library(${target} MODULE ${sources})
         target_link_libraries(${target} PRIVATE PkgConfig::${switch}_LIBRARY PkgConfig::LUAPOOL_UV)
     else()
-        message(STATUS "luapool: building without pool.${name}, which needs ${debian_package}")
+        message(STATUS "luapool: building without ${feature}, which needs ${debian_package}")
         add_library(${target} MODULE ${PROJECT_SOURCE_DIR}/engine/ext/missing.c)
         target_compile_definitions(${target} PRIVATE
-            LP_OPEN=luaopen_pool_${name} LP_NAME="${name}" LP_PACKAGE="${debian_package}" LP_SWITCH="${switch}")
+            LP_OPEN=luaopen_pool_${name} LP_NAME="${feature}" LP_PACKAGE="${debian_package}" LP_SWITCH="${switch}")
     endif()
     target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/engine ${PROJECT_SOURCE_DIR}/engine/include)
     target_include_directories(${target} SYSTEM PRIVATE ${LUAPOOL_LUA_INCLUDE_DIRS})

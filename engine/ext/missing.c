@@ -10,7 +10,7 @@
 
 LUAPOOL_EXPORT int LP_OPEN(lua_State *L) {
     luapool_api_get(L)->push_error(L, "usage",
-                                   "this luapool was built without pool." LP_NAME "; install " LP_PACKAGE
+                                   "this luapool was built without " LP_NAME "; install " LP_PACKAGE
                                    " (on Debian or Ubuntu) and build again with -D" LP_SWITCH "=ON");
     return lua_error(L);
 }

@@ -11,13 +11,10 @@ local test = {
     under_command = arg[-1]:match "luapool$" ~= nil,
 }
 
---- Makes this state's "incremental" or "generational" collector as eager as it can be.
-function test.collect_eagerly(mode)
-    collectgarbage(mode, 1, mode == "incremental" and 1000 or 4, 1)
-end
-
-if os.getenv "LUAPOOL_COLLECTOR" then
-    test.collect_eagerly(os.getenv "LUAPOOL_COLLECTOR")
+-- LUAPOOL_COLLECTOR=incremental or generational makes that collector as eager as it can be.
+local collector = os.getenv "LUAPOOL_COLLECTOR"
+if collector then
+    collectgarbage(collector, 1, collector == "incremental" and 1000 or 4, 1)
 end
 
 local cases, cleanups = {}, {}

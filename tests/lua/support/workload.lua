@@ -51,15 +51,16 @@ return function(origin, port, folder)
 
     function jobs.fs(n)
         local path = ("%s/file%d"):format(folder, n)
-        fs.write(path, "one\n")
         local _ <close> = pool.defer(function()
-            fs.remove(path)
+            os.remove(path)
         end)
+        fs.write(path, "one\n")
         fs.append(path, "two\n")
         fs.copy(path, path)
         expect(pool.each(fs.lines(path), pool.current), 2)
         expect(fs.read(path), "one\ntwo\n")
         assert(#fs.list(folder) > 0)
+        fs.remove(path)
     end
 
     function jobs.threads(n)

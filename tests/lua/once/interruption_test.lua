@@ -1,0 +1,53 @@
+-- Stops a mixed workload at seeded moments. LUAPOOL_SEEDS sets how many.
+local fs = require "pool.fs"
+local pool = require "pool"
+local servers = require "support.servers"
+local test = require "support.test"
+
+local origin, port = servers.scripted(), servers.tcp()
+local seeds = math.tointeger(os.getenv "LUAPOOL_SEEDS" or 8)
+
+--- `stop` runs the words that it is given, and returns the exit code and stderr.
+local function stop_at_seeded_moments(program, expected_code, stop)
+    for seed = 1, seeds do
+        math.randomseed(seed)
+        local folder = test.folder()
+        local code, stderr = stop { program, "tests/lua/support/endless.lua", seed, origin, port, folder }
+        local children = pool.exec({ "pgrep", "-f", folder }, { ok = { 1 } }).stdout
+        local scraps = table.concat(fs.list(folder), " "):gsub("page%d ?", "")
+        local complaint = program == test.command and stderr
+            or not stderr:match "^[^\n]*interrupted" and stderr
+        test.equal({ seed, code, complaint or "", children, scraps }, { seed, expected_code, "", "", "" })
+    end
+end
+
+local function press_ctrl_c(words)
+    local lines_left, pid = math.random(2, 40), nil
+    local function count(line)
+        pid, lines_left = pid or line, lines_left - 1
+        if lines_left == 0 then
+            pool.sleep(math.random() / 100)
+            pool.exec { "kill", "-INT", pid }
+        end
+    end
+    local result = pool.sh('echo $$; exec "$@"', { args = words, stdout = count, ok = true, timeout = 60 })
+    return result.code, result.stderr
+end
+
+test.real("Ctrl-C ends the command quietly, and leaves no child and no unfinished file", function()
+    stop_at_seeded_moments(test.command, 130, press_ctrl_c)
+end)
+
+test.real("Ctrl-C ends stock Lua, and leaves no child and no unfinished file", function()
+    stop_at_seeded_moments(test.stock_lua, 1, press_ctrl_c)
+end)
+
+test.real("a closed stdout ends the command likewise", function()
+    stop_at_seeded_moments(test.command, 141, function(words)
+        local script = ('{ { "$@"; echo $? >&3; } | head -%d >/dev/null; } 3>&1'):format(math.random(40))
+        local result = pool.sh(script, { args = words, timeout = 60 })
+        return tonumber(result.stdout), result.stderr
+    end)
+end)
+
+test.run()

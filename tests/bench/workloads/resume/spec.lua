@@ -9,7 +9,7 @@ local function remove(context, name)
 end
 
 return {
-    title = "resume: recording small tables under text ids, and skipping them, limit 100",
+    title = "recording small tables under text ids, and skipping them, limit 100",
     size = 1000000,
     setup = function(context)
         remove(context, "finished.db")
@@ -41,6 +41,7 @@ return {
             figure = function(run)
                 return run.size / run.wall
             end,
+            unit = "",
             at_least = 20000,
         },
         {

@@ -3,7 +3,7 @@
  * Lua holds the engine through a box, whose finalizer closes it. The engine itself lives on until
  * the last libuv callback that needs it has run, which on a host's loop is after lua_close. */
 #include "engine.h"
-#include "spare.h"
+#include "fds.h"
 
 #include <unistd.h>
 
@@ -158,7 +158,8 @@ void lp_engine_close(lua_State *L) {
 /* libuv aborts if a process's first loop finds too few descriptors, and old versions leak one when a
  * later loop does. */
 static int init_own_loop(uv_loop_t *loop) {
-    int code = lp_descriptors_check(LOOP_DESCRIPTORS);
+    lp_fds_fill_standard();
+    int code = lp_fds_check_spare(LOOP_DESCRIPTORS);
     if (code != 0)
         return code;
     code = uv_loop_init(loop);

@@ -5,7 +5,7 @@
 #include "loader.h"
 
 #include "errors.h"
-#include "spare.h"
+#include "fds.h"
 
 #include <lauxlib.h>
 #include <string.h>
@@ -70,7 +70,7 @@ int lp_loader_require_public(lua_State *L) {
     lua_pushvalue(L, 1);
     if (lua_pcall(L, 1, 1, 0) == LUA_OK)
         return 1;
-    int code = lp_descriptors_check(1); /* without one, Lua says that there is no such module */
+    int code = lp_fds_check_spare(1); /* without one, Lua says that there is no such module */
     if (code != 0)
         lp_io_error_push(L, code, "cannot load %s", lua_tostring(L, 1));
     return lua_error(L);

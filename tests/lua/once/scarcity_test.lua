@@ -40,6 +40,13 @@ test.real("a file that cannot grow raises, and leaves the old one and no part of
     run_under("--fsize=60000", "small_files")
 end)
 
+test.real("closed standard streams do not become the engine's descriptors", function()
+    local code = 'print "lost"; assert(require("pool").exec({ "cat" }, { stdin = "x" }).stdout == "x")'
+    for _, closed in ipairs { "<&-", ">&-", "<&- >&- 2>&-" } do
+        pool.sh('"$@" ' .. closed, { args = { test.stock_lua, "-e", code } })
+    end
+end)
+
 -- Sanitizers need descriptors, threads and address space of their own.
 if not test.sanitized then
     test.real("with too few descriptors for a loop, the engine does not start", function()

@@ -53,6 +53,10 @@ test.real("memory, descriptors and threads stay flat", function()
     end
 
     math.randomseed(1)
+    -- Idle threads are kept, so wider batches first bring their number to its peak.
+    for _, job in pairs(jobs) do
+        pool.each(pool.range(BATCH), job, 32)
+    end
     local lasting <close> = pool.new(16)
     local samples, done, start = {}, 0, pool.now()
     for sample = 1, SAMPLES do

@@ -42,8 +42,7 @@ static int context_carry_on(lua_State *L) {
     lp_engine *engine = lp_engine_of(L);
     const lp_fiber *worker = engine->current;
     const lp_crew *crew = lp_crew_of(worker);
-    if (!crew || crew->source != LP_SOURCE_KEYED || worker->base.owner != LUA_NOREF || worker->base.reason ||
-        crew->stopped)
+    if (!crew || crew->source != LP_SOURCE_KEYED || crew->stopped || !lp_worker_is_undisturbed(worker))
         return 0;
     if (lp_slice_over(engine)) {
         engine->slice.countdown = 0; /* so that the worker loop finds the same */

@@ -8,6 +8,8 @@
 
 #include "engine.h"
 
+#define LP_RARELY(condition) __builtin_expect(condition, 0)
+
 enum { LP_SOURCE_RANGE, LP_SOURCE_LIST, LP_SOURCE_ITERATOR, LP_SOURCE_KEYED };
 
 /* The crew's user values. */
@@ -71,6 +73,31 @@ static inline bool lp_crew_has_room(const lp_crew *crew) {
     return crew->pulled - crew->taken < crew->window;
 }
 
+/* Unsigned, since a range may span more than half of all integers. */
+static inline lua_Integer lp_crew_range_item(const lp_crew *crew, lua_Integer index) {
+    return (lua_Integer)((lua_Unsigned)crew->first + (lua_Unsigned)(index - 1) * (lua_Unsigned)crew->step);
+}
+
+/* Its item has not been cancelled, and owns nothing that must be closed. */
+static inline bool lp_worker_is_undisturbed(const lp_fiber *worker) {
+    return worker->base.owner == LUA_NOREF && !worker->base.reason;
+}
+
+/* Reduces an item's results, from `first` to the top, to the one value that is kept. False, with
+ * `nil, err` left there, if they are a failure. */
+static inline bool lp_results_reduce(lua_State *L, int first) {
+    if (!LP_RARELY(lua_gettop(L) != first || lua_isnil(L, first)))
+        return true;
+    lua_settop(L, first + 1);
+    bool empty = lua_isnil(L, first);
+    if (empty && !lua_isnil(L, first + 1))
+        return false;
+    lua_settop(L, first - empty);
+    if (empty)
+        lua_pushboolean(L, false);
+    return true;
+}
+
 /* Pushes the upvalues that lp_outcome_store needs, and returns how many. */
 int lp_outcome_push_fields(lua_State *L);
 /* For a worker whose item and value are on its stack: stores a successful outcome. */
@@ -82,6 +109,8 @@ int lp_outcome_take(lua_State *L);
 
 /* The function that each worker runs (worker.c). */
 int lp_worker_main(lua_State *L);
+/* Takes the crew's function, source and results, and the worker as a light userdata (sprint.c). */
+int lp_sprint(lua_State *L);
 /* If an item could start and nobody is about to pull it, starts or wakes a worker. May raise. */
 lp_fiber *lp_crew_staff(lua_State *L, lp_crew *crew);
 /* Ends admission: cancels the pull under way, and sends resting workers home. */

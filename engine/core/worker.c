@@ -31,30 +31,22 @@ static inline int call_as(lua_State *L, lp_fiber *worker, uint8_t stage, int cou
 static inline void push_counted_item(lua_State *L, const lp_crew *crew, lua_Integer index) {
     if (crew->source == LP_SOURCE_LIST)
         lua_rawgeti(L, UP(SOURCE), index);
-    else /* unsigned, since a range may span more than half of all integers */
-        lua_pushinteger(L, (lua_Integer)((lua_Unsigned)crew->first +
-                                         (lua_Unsigned)(index - 1) * (lua_Unsigned)crew->step));
+    else
+        lua_pushinteger(L, lp_crew_range_item(crew, index));
 }
 
 static inline bool is_plain_success(const lp_fiber *worker, int status) {
-    return status <= LUA_YIELD && worker->base.owner == LUA_NOREF && !worker->base.reason;
+    return status <= LUA_YIELD && lp_worker_is_undisturbed(worker);
 }
 
 /* Keeps an item's results as the plan asks. False, with nothing done, unless it plainly succeeded. */
 static inline bool store_directly(lua_State *L, lp_crew *crew, const lp_fiber *worker, int status) {
     if (!crew->direct || !is_plain_success(worker, status))
         return false;
-    int top = lua_gettop(L);
-    if (top < VALUE && !crew->keeps)
+    if (!crew->keeps && lua_gettop(L) == ITEM)
         return true;
-    if (top != VALUE || lua_isnil(L, VALUE)) {
-        lua_settop(L, SECOND);
-        if (lua_isnil(L, VALUE) && !lua_isnil(L, SECOND))
-            return false;
-        lua_settop(L, lua_isnil(L, VALUE) ? ITEM : VALUE);
-        if (lua_gettop(L) == ITEM)
-            lua_pushboolean(L, false);
-    }
+    if (!lp_results_reduce(L, VALUE))
+        return false;
     if (crew->keeps && !crew->timed && crew->source != LP_SOURCE_KEYED) {
         lua_rawseti(L, UP(RESULTS), worker->index);
         return true;
@@ -205,17 +197,23 @@ static inline bool may_pull(const lp_crew *crew) {
     return !crew->stopped && !crew->scope.reason && crew->pulled != crew->length;
 }
 
-/* The hot loop: a range or a list into a table of values, or into nothing. It stops at whatever is
- * unusual; true if that is the item just run, whose `status` it leaves. */
+/* Runs an item of a range or a list. If that did not wait, the next are unlikely to, and get a sprint.
+ * True if the last item is still to be delivered, with this `status`. */
 static inline bool run_counted(lua_State *L, lp_crew *crew, lp_fiber *worker, int *status) {
-    do {
-        lua_pushvalue(L, CALL);
-        push_counted_item(L, crew, crew->pulled + 1);
-        *status = call_item(L, crew, worker);
-        if (!store_directly(L, crew, worker, *status))
-            return true;
-    } while (may_pull(crew) && lp_crew_has_room(crew) && --crew->engine->slice.countdown > 0);
-    return false;
+    lua_pushvalue(L, CALL);
+    push_counted_item(L, crew, crew->pulled + 1);
+    *status = call_item(L, crew, worker);
+    if (!store_directly(L, crew, worker, *status))
+        return true;
+    if (crew->timed || !may_pull(crew) || --crew->engine->slice.countdown <= 0)
+        return false;
+    lua_pushcfunction(L, lp_sprint);
+    lua_pushvalue(L, CALL);
+    lua_pushvalue(L, UP(SOURCE));
+    lua_pushvalue(L, UP(RESULTS));
+    lua_pushlightuserdata(L, worker);
+    *status = call_as(L, worker, LP_STAGE_CALL, 4, LUA_MULTRET);
+    return !store_directly(L, crew, worker, *status);
 }
 
 /* `fresh` means that the worker has just been given its turn. */

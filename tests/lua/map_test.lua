@@ -118,6 +118,43 @@ test.simulated("a task gets the item alone, and pool.current has the rest", func
     equal(pool.current(), nil)
 end)
 
+test.simulated("whatever an item does among many that never wait is put down to that item", function()
+    local list = pool.map(pool.range(40), math.abs)
+    for _, source in ipairs { list, pool.range(40) } do
+        for odd = 1, 40 do
+            local function at_odd(action)
+                return function(item)
+                    assert(pool.current().key == item)
+                    if item == odd then
+                        return action()
+                    end
+                    return item
+                end
+            end
+            local function kept(action)
+                test.equal(pool.each(source, at_odd(action)), 40)
+                local results = pool.map(source, at_odd(action))
+                local result = results[odd]
+                results[odd] = odd
+                test.equal(results, list)
+                return result
+            end
+            local function fails(action)
+                local err = test.raises("failed", "odd", pool.map, source, at_odd(action))
+                test.equal({ err.key, err.item, #err.results }, { odd, odd, odd - 1 })
+                test.equal(test.raises("failed", "odd", pool.each, source, at_odd(action)).key, odd)
+            end
+            test.equal(kept(load "return"), false)
+            test.equal(kept(load "return nil"), false)
+            test.equal(kept(load "return 'a', 'b', 'c'"), "a")
+            test.equal(kept(load "require('pool').sleep(1) return 'late'"), "late")
+            fails(load "return nil, 'odd'")
+            fails(load "error 'odd'")
+            fails(load "require('pool').new():submit(error, 'odd')")
+        end
+    end
+end)
+
 test.simulated("an outcome says all about its item", function()
     pool.sleep(2)
     local outcomes = pool.settle({ "a", "b" }, function(item)

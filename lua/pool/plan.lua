@@ -9,6 +9,7 @@ local source = require "pool.source"
 ---A plan for a mapping call.
 ---@class pool.Call: pool.Plan
 ---@field label string the function that the user called
+---@field task function as the user gave it; `call` gains wrappers
 ---@field settings pool.Settings
 ---@field flow? pool.Flow shared with the pool, if it is a pool's call
 ---@field failures pool.Failures
@@ -78,7 +79,8 @@ function plans.new(label, items, fn, settings, flow)
         label = label,
         name = settings.name,
         source = source.feed(items, label),
-        call = check.callable(fn, label .. ": the task"),
+        task = check.callable(fn, label .. ": the task"),
+        call = fn,
         limit = flow and math.huge or settings.limit,
         settings = settings,
         flow = flow,

@@ -116,11 +116,34 @@ local function skip_recorded(state, pull)
     end
 end
 
+---The latest call without a name that wholly succeeded.
+---@type {path: string, task: string, place: string}?
+local last_unnamed
+
+---Two steps without names are one call to the journal. Only a crash makes that matter, so it is a
+---warning; but it must come before the crash.
+---@param call pool.Call
+---@return {path: string, task: string, place: string}? step nil if it has a name
+local function check_unnamed(call)
+    local options = call.settings.resume --[[@as pool.ResumeOptions]]
+    if options.name or call.name then
+        return nil
+    end
+    local step, last = { path = options.path, task = ("%p"):format(call.task), place = core.position() }, last_unnamed
+    if last and last.path == step.path and last.task ~= step.task and last.place ~= step.place then
+        local text = "the calls at %s and %s share the journal %s, so after a crash one could get the other's "
+            .. "results; name each, as in resume = {path = ..., name = ...}"
+        core.report(text:format(last.place, step.place, step.path))
+    end
+    return step
+end
+
 ---Wraps the source, inside admission.
 ---@param call pool.Call
 ---@return pool.Resuming
 function resume.wrap_source(call)
     local state = { call = call, deliver = call.deliver, ids = {}, unrecorded = 0 }
+    local unnamed = check_unnamed(call)
     call.replayed = 0
     source.wrap(call, function(pull)
         return skip_recorded(state, pull)
@@ -130,7 +153,9 @@ function resume.wrap_source(call)
         local claim = state.claim
         state.claim = nil -- a stream may be closed again
         if claim then
-            claim:conclude(whole and not call.settings.resume.keep or false)
+            local spent = whole and not call.settings.resume.keep or false
+            last_unnamed = spent and unnamed or last_unnamed
+            claim:conclude(spent)
         end
     end
     return state

@@ -331,6 +331,19 @@ test.real("what finished before a cancellation is recorded, and what was cut sho
     equal(pool.map({ 1, 2, 3, 4 }, same, options), { 1, -2, -3, 4 })
 end)
 
+test.real("two steps without names on one journal get a warning, and a repeated step does not", function()
+    local function warnings(steps)
+        local code = "local pool = require 'pool'; local options = { resume = ... }\n" .. steps
+        return test.luapool({ "-", new_path() }, { stdin = code }).stderr
+    end
+    test.contains(
+        warnings "pool.map({ 'a' }, string.upper, options)\npool.map({ 'a' }, string.len, options)",
+        "the calls at stdin:2 and stdin:3 share the journal"
+    )
+    equal(warnings "for _ = 1, 2 do pool.map({ 'a' }, function() end, options) end", "")
+    equal(warnings "pool.map({ 'a' }, string.len, options)\npool.map({ 'a' }, string.len, options)", "")
+end)
+
 test.real("a call that wholly succeeded starts afresh when it is made again, unless it keeps", function()
     for _, keep in ipairs { false, true } do
         local options, fn, ran = { resume = { path = new_path(), keep = keep } }, tenfold()

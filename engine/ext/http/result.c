@@ -1,4 +1,5 @@
 /* An ended transfer as Lua values: a response, or the parts of an error. */
+#include "core/fds.h"
 #include "transfer.h"
 
 #include <string.h>
@@ -67,6 +68,12 @@ static int push_connect_failure(lua_State *L, const lp_transfer *transfer, const
 static int push_curl_failure(lua_State *L, const lp_transfer *transfer) {
     CURLcode result = transfer->now.result;
     const char *text = transfer->explanation[0] ? transfer->explanation : curl_easy_strerror(result);
+    /* libcurl blames the file or the name when it had no descriptor to read it with. */
+    bool reads = result == CURLE_SSL_CACERT_BADFILE || result == CURLE_COULDNT_RESOLVE_HOST ||
+                 result == CURLE_COULDNT_RESOLVE_PROXY;
+    int shortage = reads ? lp_fds_check_spare(LP_MOST_SPARE) : 0;
+    if (shortage != 0)
+        return push_errno(L, text, shortage);
     switch (result) {
     case CURLE_OUT_OF_MEMORY:
         return push_failure(L, "limit", "not enough memory, or a header line that is too long", NULL);

@@ -4,6 +4,7 @@ local servers = require "support.servers"
 local test = require "support.test"
 
 local origin, port, redis_port = servers.scripted(), servers.tcp(), require("support.redis").server().port
+local nginx = servers.nginx(origin)
 local is_root = pool.exec({ "id", "-u" }).stdout == "0\n"
 
 -- Root has no limit on processes. A user of the test's own has no other processes to count either.
@@ -22,6 +23,8 @@ local function run_under(limit, script)
                 port,
                 test.folder(),
                 redis_port,
+                nginx.secure_url,
+                nginx.certificate,
             },
             timeout = 200,
         })
@@ -29,6 +32,7 @@ local function run_under(limit, script)
 end
 
 test.real("whichever descriptor is the one too many, the error says so and none is leaked", function()
+    run_under("--nofile=64", "first_connection")
     run_under("--nofile=64", "each_descriptor")
 end)
 
@@ -50,14 +54,16 @@ end)
 -- Sanitizers need descriptors, threads and address space of their own.
 if not test.sanitized then
     test.real("with too few descriptors for a loop, the engine does not start", function()
-        for limit = 4, 6 do
-            for _, program in ipairs { test.command, test.stock_lua } do
-                local result = pool.exec(
-                    { "prlimit", "--nofile=" .. limit, program, "-e", 'require "pool"' },
-                    { ok = { 1 } }
-                )
-                test.contains(result.stderr, "too many open files")
-            end
+        local code = [[local files = {}
+            repeat local file = io.open "/dev/null"; files[#files + 1] = file until not file
+            for _ = 1, %d do table.remove(files):close() end
+            require "pool"]]
+        for spare = 1, 3 do
+            local argv = { "prlimit", "--nofile=64", test.stock_lua, "-e", code:format(spare) }
+            test.contains(
+                pool.exec(argv, { ok = { 1 } }).stderr,
+                "cannot start the engine: too many open files"
+            )
         end
     end)
 

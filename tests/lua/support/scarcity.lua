@@ -1,5 +1,5 @@
 -- Scripts for once/scarcity_test.lua, which runs them under the system's limits.
--- usage: scarcity.lua NAME ORIGIN PORT FOLDER REDIS_PORT
+-- usage: scarcity.lua NAME ORIGIN PORT FOLDER REDIS_PORT SECURE_URL CERTIFICATE
 local fs = require "pool.fs"
 local http = require "pool.http"
 local net = require "pool.net"
@@ -8,7 +8,7 @@ local redis = require "pool.redis"
 local test = require "support.test"
 local usage = require "support.usage"
 
-local name, origin, port, folder, redis_port = ...
+local name, origin, port, folder, redis_port, secure_url, certificate = ...
 port = math.tointeger(port)
 local jobs = require "support.workload"(origin, port, folder)
 
@@ -19,6 +19,10 @@ end
 function jobs.redis()
     local queue <close> = redis.queue("redis://localhost:" .. redis_port, "scarce")
     queue:stats()
+end
+
+function jobs.https()
+    http.get(secure_url .. "/about", { ca_file = certificate, headers = { Connection = "close" } })
 end
 
 function jobs.http_on_threads()
@@ -63,6 +67,14 @@ end
 
 local scripts = {}
 
+function scripts.first_connection()
+    for spare = 0, 4 do
+        local _ <close> = take_descriptors_but(spare)
+        local ok, err = pool.try(jobs.https)
+        check("https", ok, err, "too many open files")
+    end
+end
+
 function scripts.each_descriptor()
     collectgarbage "stop" -- a finalizer would hide a leak
     for job, run in pairs(jobs) do
@@ -76,6 +88,8 @@ function scripts.each_descriptor()
         run(4)
         assert(usage.descriptors() <= before, job .. " leaks descriptors")
     end
+    local _ <close> = take_descriptors_but(0) -- so no query can leave either
+    test.raises("io", "too many open files", http.get, "http://name.invalid/")
 end
 
 function scripts.few_descriptors()

@@ -86,7 +86,8 @@ static void quit(server *self) {
 
 static void obey(server *self, const char *line) {
     luapool_job job = 0;
-    luapool_job_options options = {sizeof options, job_done, self, &job, .deadline = 60, .own_environment = true};
+    luapool_job_options options = {sizeof options, job_done,       self,
+                                   &job,           .deadline = 60, .own_environment = true};
     if (strcmp(line, "ping") == 0)
         answer(self, "pong", 0, "");
     else if (strncmp(line, "run ", 4) == 0 && luapool_run_string(self->engine, line + 4, &options) == 0)
@@ -128,7 +129,8 @@ int main(void) {
     uv_loop_t *loop = uv_default_loop();
     signal(SIGPIPE, SIG_IGN); /* for this program's own writes */
     luapool_config config = {sizeof config, .loop = loop, .deny = LUAPOOL_CAN_ALL, .memory_limit = 64 << 20};
-    if (luapool_new(&config, &self.engine, NULL) != 0 || luapool_register(self.engine, &square, loop) != 0) return 1;
+    if (luapool_new(&config, &self.engine, NULL) != 0 || luapool_register(self.engine, &square, loop) != 0)
+        return 1;
 
     struct sockaddr_in address;
     uv_ip4_addr("127.0.0.1", 0, &address);

@@ -80,7 +80,7 @@ struct luapool_engine {
     bool guest;  /* made by `require`, in a program that knows nothing of it */
     bool closing, closed;
     volatile sig_atomic_t drew; /* progress bars have been on the terminal */
-    atomic_bool holds_rows; /* and Ctrl-Z has not given their rows away since */
+    atomic_bool holds_rows;     /* and Ctrl-Z has not given their rows away since */
     uv_loop_t own_loop;
     uv_async_t wakeup;
     uv_idle_t host_idle;

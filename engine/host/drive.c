@@ -69,7 +69,9 @@ int luapool_fd(const luapool_engine *engine) {
 }
 
 int luapool_timeout(luapool_engine *engine) {
-    lp_time patience = engine->closed ? LP_FOREVER : lp_host_may_finish(engine) ? 0 : lp_driver_patience(engine);
+    lp_time patience = engine->closed               ? LP_FOREVER
+                       : lp_host_may_finish(engine) ? 0
+                                                    : lp_driver_patience(engine);
     lp_time milliseconds = (patience + LP_MILLISECOND - 1) / LP_MILLISECOND;
     return patience >= LP_FOREVER ? -1 : milliseconds < INT_MAX ? (int)milliseconds : INT_MAX;
 }

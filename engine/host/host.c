@@ -89,7 +89,8 @@ int luapool_register(luapool_engine *engine, const luapool_function *function, v
 /* The extensions are installed beside the shared library. */
 static char *copy_module_path(lp_heap *heap, const char *given) {
     Dl_info library;
-    const char *slash = dladdr((void *)luapool_new, &library) ? strstr(library.dli_fname, "/libluapool.so") : NULL;
+    const char *slash =
+        dladdr((void *)luapool_new, &library) ? strstr(library.dli_fname, "/libluapool.so") : NULL;
     const char *start = given ? given : slash ? library.dli_fname : "";
     const char *end = given || !slash ? "" : "/lua/5.4/?.so";
     int length = (int)(*end ? (size_t)(slash - start) : strlen(start));
@@ -144,7 +145,8 @@ static const char *objection(const luapool_config *config) {
 }
 
 static int open_engine(const luapool_config *config, lp_host *host, lp_heap *heap) {
-    installation plan = {.config = config, .profile = {
+    installation plan = {.config = config,
+                         .profile = {
                              .heap = heap,
                              .denied = config->deny,
                              .interrupt_signal = config->interrupt_signal,
@@ -175,8 +177,9 @@ int luapool_new(const luapool_config *given, luapool_engine **result, const char
     const char *unused;
     reason = reason ? reason : &unused;
     *result = NULL;
-    *reason = lp_host_read_struct(&config, sizeof config, given) ? objection(&config)
-                                                                 : "config.size must be sizeof(luapool_config)";
+    *reason = lp_host_read_struct(&config, sizeof config, given)
+                  ? objection(&config)
+                  : "config.size must be sizeof(luapool_config)";
     if (*reason)
         return LUAPOOL_MISUSE;
 

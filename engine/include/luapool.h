@@ -126,8 +126,10 @@ typedef struct luapool_job_options {
 
 /* Start a job; `options` may be NULL. A blocking job returns its status. With `done`, 0 means that it has
  * started, and anything else that `done` will not be called. */
-LUAPOOL_EXPORT int luapool_run_string(luapool_engine *engine, const char *code, const luapool_job_options *options);
-LUAPOOL_EXPORT int luapool_run_file(luapool_engine *engine, const char *path, const luapool_job_options *options);
+LUAPOOL_EXPORT int luapool_run_string(luapool_engine *engine, const char *code,
+                                      const luapool_job_options *options);
+LUAPOOL_EXPORT int luapool_run_file(luapool_engine *engine, const char *path,
+                                    const luapool_job_options *options);
 /* The job is the function below the arguments on luapool_state's stack, and is popped with them. */
 LUAPOOL_EXPORT int luapool_call(luapool_engine *engine, const luapool_job_options *options);
 

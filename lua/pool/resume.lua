@@ -129,10 +129,11 @@ local function check_unnamed(call)
     if options.name or call.name then
         return nil
     end
-    local step, last = { path = options.path, task = ("%p"):format(call.task), place = core.position() }, last_unnamed
+    local step, last =
+        { path = options.path, task = ("%p"):format(call.task), place = core.position() }, last_unnamed
     if last and last.path == step.path and last.task ~= step.task and last.place ~= step.place then
-        local text = "the calls at %s and %s share the journal %s, so after a crash one could get the other's "
-            .. "results; name each, as in resume = {path = ..., name = ...}"
+        local text = "the calls at %s and %s share the journal %s, so after a crash one could get the "
+            .. "other's results; name each, as in resume = {path = ..., name = ...}"
         core.report(text:format(last.place, step.place, step.path))
     end
     return step

@@ -3,7 +3,8 @@ local errors = require "pool.errors"
 
 local EXEC, FILES, NATIVE, BYTECODE, DEBUG = 1, 2, 8, 16, 32 -- as in luapool.h
 
-local package, globals = package, _G
+local package = package
+local globals = _ENV ---@type table<string, any>
 local load, loadfile, loadlib, searchpath = load, loadfile, package.loadlib, package.searchpath
 local find, gsub, sub = string.find, string.gsub, string.sub
 
@@ -13,11 +14,19 @@ local find, gsub, sub = string.find, string.gsub, string.sub
 local function deny(capability, library, names)
     local functions = package.loaded[library] or {}
     for name, value in pairs(functions) do
-        if names and find(" " .. names .. " ", " " .. name .. " ", 1, true) or not (names or name == "traceback") then
+        if
+            names and find(" " .. names .. " ", " " .. name .. " ", 1, true)
+            or not (names or name == "traceback")
+        then
             local label = library == "_G" and name or library .. "." .. name
             functions[name] = type(value) == "function"
                     and function()
-                        errors.raise("usage", "%s needs the %s capability, which the host has not granted", label, capability)
+                        errors.raise(
+                            "usage",
+                            "%s needs the %s capability, which the host has not granted",
+                            label,
+                            capability
+                        )
                     end
                 or nil
         end

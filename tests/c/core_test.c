@@ -143,8 +143,9 @@ static void a_cgroup_quota_bounds_the_processors(void **state) {
     assert_int_equal(cpus_in(folder), 5);
     assert_true(runs(L, "put('a/cpu.max', '300000 100000')"));
     assert_int_equal(cpus_in(folder), 3);
-    assert_true(runs(L, "put('membership', '4:memory:/a\\n3:cpu,cpuacct:/not/mounted')\n"
-                        "put('cpu,cpuacct/cpu.cfs_quota_us', 50000); put('cpu,cpuacct/cpu.cfs_period_us', 100000)"));
+    assert_true(
+        runs(L, "put('membership', '4:memory:/a\\n3:cpu,cpuacct:/not/mounted')\n"
+                "put('cpu,cpuacct/cpu.cfs_quota_us', 50000); put('cpu,cpuacct/cpu.cfs_period_us', 100000)"));
     assert_int_equal(cpus_in(folder), 1);
     assert_true(runs(L, "require('pool').exec { 'rm', '-r', root }"));
     lua_close(L);

@@ -12,7 +12,9 @@ TEST(a_blocking_job_takes_arguments_and_leaves_results) {
     luapool_engine *engine = open_engine(CONFIG());
     lua_State *L = luapool_state(engine);
     lua_pushinteger(L, 20);
-    assert_int_equal(luapool_run_string(engine, "pool.sleep(0.001) return ... + 1, 'b'", JOB(.arguments = 1, .results = 3)), 0);
+    assert_int_equal(luapool_run_string(engine, "pool.sleep(0.001) return ... + 1, 'b'",
+                                        JOB(.arguments = 1, .results = 3)),
+                     0);
     assert_int_equal(lua_gettop(L), 3);
     assert_int_equal(lua_tointeger(L, 1), 21);
     assert_true(lua_isnil(L, 3));
@@ -70,18 +72,20 @@ TEST(a_newer_hosts_config_works_unless_it_uses_what_is_new) {
 
 TEST(a_job_can_have_its_own_environment) {
     luapool_engine *engine = open_engine(CONFIG());
-    const char *code = "mine = 1; _G.too = 2\n"
-                       "assert(pool.map({2}, function(n) return tostring(n) end, {threads = true})[1] == '2')\n"
-                       "local _, err = pcall(pool.map, {1}, function() return mine end, {threads = true})\n"
-                       "assert(err:find \"global 'mine'\")";
+    const char *code =
+        "mine = 1; _G.too = 2\n"
+        "assert(pool.map({2}, function(n) return tostring(n) end, {threads = true})[1] == '2')\n"
+        "local _, err = pcall(pool.map, {1}, function() return mine end, {threads = true})\n"
+        "assert(err:find \"global 'mine'\")";
     assert_int_equal(luapool_run_string(engine, code, JOB(.own_environment = true)), 0);
     RUN(engine, "assert(not mine and not too)");
     luapool_free(engine);
 }
 
 TEST(cancellation_and_deadlines_end_one_job_after_its_cleanup) {
-    const char *code = "local _ <close> = pool.defer(function() pool.sleep(0.001) cleaned = cleaned + 1 end)\n"
-                       "pool.sleep(1000)";
+    const char *code =
+        "local _ <close> = pool.defer(function() pool.sleep(0.001) cleaned = cleaned + 1 end)\n"
+        "pool.sleep(1000)";
     luapool_engine *engine = open_engine(CONFIG());
     ending cancelled = {0}, other = {0};
     RUN(engine, "cleaned, gate = 0, pool.channel(1)");
@@ -109,14 +113,19 @@ TEST(an_async_function_completes_from_any_thread) {
     desk calls = {0};
     ending end = {0};
     luapool_register(engine, &later, &calls);
-    start_job(engine, "local r = pool.settle({1, -1, 'x', 3}, later) return r[1].value .. r[2].error .. r[3].error .. r[4].value", &end);
+    start_job(engine,
+              "local r = pool.settle({1, -1, 'x', 3}, later) return r[1].value .. r[2].error .. r[3].error "
+              ".. r[4].value",
+              &end);
     while (calls.count < 3)
         luapool_step(engine, 1);
     complete_from_another_thread(calls.tokens[2]);
     luapool_complete(calls.tokens[1]);
     complete_from_another_thread(calls.tokens[0]);
     luapool_drain(engine);
-    assert_string_equal(end.text, "2item 2 (-1): negativeitem 3 (\"x\"): bad argument #1 to 'later' (number expected, got string)4");
+    assert_string_equal(
+        end.text,
+        "2item 2 (-1): negativeitem 3 (\"x\"): bad argument #1 to 'later' (number expected, got string)4");
     assert_int_equal(calls.releases, 4);
     luapool_free(engine);
 }
@@ -152,7 +161,11 @@ static void meet_work(void *data) {
 }
 
 TEST(blocking_functions_run_side_by_side) {
-    static const luapool_function meet = {.size = sizeof meet, .name = "meet", .data_size = sizeof(void *), .start = meet_start, .work = meet_work};
+    static const luapool_function meet = {.size = sizeof meet,
+                                          .name = "meet",
+                                          .data_size = sizeof(void *),
+                                          .start = meet_start,
+                                          .work = meet_work};
     uv_barrier_t barrier;
     uv_barrier_init(&barrier, 6); /* more than libuv's own pool could hold */
     luapool_engine *engine = open_engine(CONFIG());
@@ -176,7 +189,8 @@ TEST(a_foreign_loop_sleeps_on_the_descriptor_and_cannot_reenter) {
     luapool_engine *engine = open_engine(CONFIG()), *open = engine;
     luapool_step(engine, 0);
     assert_int_equal(luapool_timeout(engine), -1);
-    luapool_run_string(engine, "pool.sleep(0.01) pool.exec { 'sleep', 0.05 }", JOB(.done = try_to_drive, .data = &open));
+    luapool_run_string(engine, "pool.sleep(0.01) pool.exec { 'sleep', 0.05 }",
+                       JOB(.done = try_to_drive, .data = &open));
     int steps = 0;
     do {
         poll(&(struct pollfd){.fd = luapool_fd(engine), .events = POLLIN}, 1, luapool_timeout(engine));
@@ -209,8 +223,11 @@ TEST(on_a_hosts_loop_only_jobs_wait_and_an_idle_engine_lets_it_end) {
 
     ending end = {0}, stuck = {0};
     int closed = 0;
-    start_job(engine, "local pool = pool pool.sleep(0.002) require 'pool.fs'.read '/proc/self/stat'\n"
-                      "return pool.map({'a'}, function(w) return pool.exec{'echo', w}.stdout end, {threads = true})[1]", &end);
+    start_job(
+        engine,
+        "local pool = pool pool.sleep(0.002) require 'pool.fs'.read '/proc/self/stat'\n"
+        "return pool.map({'a'}, function(w) return pool.exec{'echo', w}.stdout end, {threads = true})[1]",
+        &end);
     start_job(engine, "pool.channel():recv()", &stuck);
     uv_run(&loop, UV_RUN_DEFAULT);
     assert_string_equal(end.text, "a\n");
@@ -229,7 +246,8 @@ TEST(a_hosts_state_outlives_its_engines) {
         RUN(engine, "assert(pool.map({4}, math.sqrt)[1] == 2)");
         luapool_free(engine);
         assert_int_equal(luaL_dostring(L, "assert(coroutine.wrap(function() return 1 end)() == 1)\n"
-                                          "assert(select(2, pcall(pool.sleep, 0)).kind == 'closed')"), LUA_OK);
+                                          "assert(select(2, pcall(pool.sleep, 0)).kind == 'closed')"),
+                         LUA_OK);
     }
     lua_close(L);
 }
@@ -249,12 +267,13 @@ TEST(the_hosts_signals_and_children_stay_its_own) {
 
     luapool_engine *engine = open_engine(CONFIG());
     RUN(engine, "local pool = pool\n"
-"local function feed() pool.exec({'true'}, {stdin = ('x'):rep(1 << 22)}) end\n"
+                "local function feed() pool.exec({'true'}, {stdin = ('x'):rep(1 << 22)}) end\n"
                 "feed() pool.each({1}, feed, {threads = true})\n"
                 "local fs, fifo = require 'pool.fs', os.tmpname()\n"
                 "pool.sh('rm $1 && mkfifo $1', {args = {fifo}})\n"
                 "local _, err = pcall(pool.all, {function() pool.exec {'head', '-c1', fifo} end, function()\n"
-                "    repeat local _, err = pcall(fs.write, fifo, ('x'):rep(1 << 20)) until err.code == 'EPIPE' end})\n"
+                "    repeat local _, err = pcall(fs.write, fifo, ('x'):rep(1 << 20)) until err.code == "
+                "'EPIPE' end})\n"
                 "os.remove(fifo)");
     luapool_free(engine);
 

@@ -5,19 +5,24 @@ static const char attempts[] =
     "local pool, fs, net, http = require 'pool', require 'pool.fs', require 'pool.net', require 'pool.http'\n"
     "local file, bytecode = ..., string.dump(load 'return 1')\n"
     "return {\n"
-    "  exec = { function() pool.exec {'true'} end, function() pool.sh 'true' end, function() os.execute 'true' end,\n"
+    "  exec = { function() pool.exec {'true'} end, function() pool.sh 'true' end, function() os.execute "
+    "'true' end,\n"
     "    function() io.popen 'true' end, function() os.exit(0) end },\n"
-    "  files = { function() fs.read(file) end, function() fs.lines(file)() end, function() fs.write(file, '') end,\n"
+    "  files = { function() fs.read(file) end, function() fs.lines(file)() end, function() fs.write(file, "
+    "'') end,\n"
     "    function() io.open(file) end, function() io.lines(file) end, function() io.input(file) end,\n"
     "    function() os.remove(file) end, function() os.rename(file, file) end, function() dofile(file) end,\n"
     "    function() loadfile(file) end, function() package.path = file require 'other' end,\n"
-    "    function() require 'io'.tmpfile() end, function() http.get('http://127.0.0.1:1', {output = file}) end },\n"
+    "    function() require 'io'.tmpfile() end, function() http.get('http://127.0.0.1:1', {output = file}) "
+    "end },\n"
     "  network = { function() net.connect('127.0.0.1', 1) end, function() net.poll(0, 'r') end,\n"
     "    function() http.get 'http://127.0.0.1:1' end,\n"
     "    function() require 'pool.redis'.queue('redis://127.0.0.1:1', 'q'):stats() end },\n"
     "  native = { function() package.loadlib('libm.so.6', '*') end },\n"
-    "  debug = { function() debug.getregistry() end, function() require 'debug'.getupvalue(pool.map, 1) end },\n"
-    "  bytecode = { function() assert(load(bytecode)) end, function() assert(load(bytecode, 'x', 'b')) end },\n"
+    "  debug = { function() debug.getregistry() end, function() require 'debug'.getupvalue(pool.map, 1) end "
+    "},\n"
+    "  bytecode = { function() assert(load(bytecode)) end, function() assert(load(bytecode, 'x', 'b')) end "
+    "},\n"
     "}";
 
 static const char check_refusals[] =
@@ -26,7 +31,8 @@ static const char check_refusals[] =
     "  for capability, tries in pairs(load(source)(file)) do\n"
     "    for index, try in ipairs((wanted == 'all' or wanted == capability) and tries or {}) do\n"
     "      local ok, err = pcall(try)\n"
-    "      assert(not ok and (err:find 'has not granted' or err:find 'binary chunk' or err:find 'os.exit on a'), capability .. index .. tostring(err))\n"
+    "      assert(not ok and (err:find 'has not granted' or err:find 'binary chunk' or err:find 'os.exit on "
+    "a'), capability .. index .. tostring(err))\n"
     "    end\n"
     "  end\n"
     "  assert(require 'pool.json'.encode {1} == '[1]' and load 'return 1'() == 1)\n"
@@ -73,12 +79,14 @@ TEST(files_bring_in_no_bytecode_and_no_native_module) {
 
 TEST(the_objects_that_scripts_hold_refuse_the_wrong_arguments) {
     luapool_engine *engine = open_engine(CONFIG(.deny = LUAPOOL_CAN_ALL));
-    RUN(engine, "local queue, crew = pool.channel().senders, pool.stream({}, print).crew\n"
-                "local generator = pool.wrap(print).raw\n"
-                "for _, method in ipairs { queue.wait, queue.wake, queue.wake_all, crew.join, crew.take, crew.put,\n"
-                "    crew.cancel, crew.stop, crew.cancel_item, generator.resume } do\n"
-                "  for _, wrong in ipairs { 1, {}, require 'pool.json'.null, method == generator.resume and crew or generator } do\n"
-                "    assert(select(2, pcall(method, wrong, wrong, wrong)).kind == 'usage') end end");
+    RUN(engine,
+        "local queue, crew = pool.channel().senders, pool.stream({}, print).crew\n"
+        "local generator = pool.wrap(print).raw\n"
+        "for _, method in ipairs { queue.wait, queue.wake, queue.wake_all, crew.join, crew.take, crew.put,\n"
+        "    crew.cancel, crew.stop, crew.cancel_item, generator.resume } do\n"
+        "  for _, wrong in ipairs { 1, {}, require 'pool.json'.null, method == generator.resume and crew or "
+        "generator } do\n"
+        "    assert(select(2, pcall(method, wrong, wrong, wrong)).kind == 'usage') end end");
     luapool_free(engine);
 }
 
@@ -91,9 +99,11 @@ TEST(a_script_that_never_stops_is_stopped_and_the_next_job_runs) {
         "pool.shield(pool.sleep, 1000)",
         "local _ <close> = pool.defer(function() while true do end end)",
         "load('while true do end', '=luapool/map.lua')()",
-        "local pool = pool pool.each({1}, function() pool.shield(function() while true do end end) end, {threads = true})",
+        "local p = pool p.each({1}, function() p.shield(function() repeat until nil end) end, "
+        "{threads=true})",
     };
-    luapool_engine *engine = open_engine(CONFIG(.deny = LUAPOOL_CAN_ALL, .interrupt_signal = SIGRTMIN, .grace = 0.02));
+    luapool_engine *engine =
+        open_engine(CONFIG(.deny = LUAPOOL_CAN_ALL, .interrupt_signal = SIGRTMIN, .grace = 0.02));
     for (size_t i = 0; i < sizeof loops / sizeof *loops; i++) {
         assert_int_equal(luapool_run_string(engine, loops[i], JOB(.deadline = 0.05)), LUAPOOL_TIMED_OUT);
         RUN(engine, "assert(pool.map({0}, pool.sleep)[1] == false)");

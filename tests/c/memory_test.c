@@ -31,13 +31,18 @@ static int echo_finish(lua_State *L, void *number) {
     return 1;
 }
 
-static const luapool_function echo = {.size = sizeof echo, .name = "echo", .data_size = sizeof(lua_Integer), .start = echo_start, .finish = echo_finish};
+static const luapool_function echo = {.size = sizeof echo,
+                                      .name = "echo",
+                                      .data_size = sizeof(lua_Integer),
+                                      .start = echo_start,
+                                      .finish = echo_finish};
 
 /* True if it gave the result. With `warm`, failures begin after a first run has loaded the code. */
 static bool run_with(long calls, const char *code, const char *expected, bool warm) {
     allowance memory = {.left = warm ? LONG_MAX : calls};
     luapool_engine *engine;
-    int status = luapool_new(&CONFIG(.allocate = failing_alloc, .data = &memory, .grace = 0.01), &engine, NULL);
+    int status =
+        luapool_new(&CONFIG(.allocate = failing_alloc, .data = &memory, .grace = 0.01), &engine, NULL);
     status = status ? status : luapool_register(engine, &echo, NULL);
     if (warm) {
         RUN(engine, code);
@@ -67,28 +72,35 @@ static void fail_at_each_call(const char *code, const char *expected, bool warm,
 }
 
 TEST(making_an_engine_and_a_first_map) {
-    fail_at_each_call("local pool = require 'pool'\n"
-                      "return table.concat(pool.map({1, 2, 3, 4}, function(n) pool.sleep(0) return echo(n) end, 3))", "1234", false, 1);
+    fail_at_each_call(
+        "local pool = require 'pool'\n"
+        "return table.concat(pool.map({1, 2, 3, 4}, function(n) pool.sleep(0) return echo(n) end, 3))",
+        "1234", false, 1);
 }
 
 TEST(pools_streams_generators_and_retries) {
-    fail_at_each_call("local pool, text = require 'pool', ''\n"
-                      "local p <close> = pool.new { limit = 2, timeout = 99, retry = { delay = 0 }, group = tostring }\n"
-                      "local source = pool.wrap(function() for n = 1, 3 do pool.sleep(0) coroutine.yield(n) end end)\n"
-                      "for outcome in pool.stream(source, function(n) return p:run(echo, n) end, { ordered = true }) do\n"
-                      "    text = text .. outcome.value end\n"
-                      "return text", "123", true, 1);
+    fail_at_each_call(
+        "local pool, text = require 'pool', ''\n"
+        "local p <close> = pool.new { limit = 2, timeout = 99, retry = { delay = 0 }, group = tostring }\n"
+        "local source = pool.wrap(function() for n = 1, 3 do pool.sleep(0) coroutine.yield(n) end end)\n"
+        "for outcome in pool.stream(source, function(n) return p:run(echo, n) end, { ordered = true }) do\n"
+        "    text = text .. outcome.value end\n"
+        "return text",
+        "123", true, 1);
 }
 
 TEST(children_and_files) {
     fail_at_each_call("local pool, fs = require 'pool', require 'pool.fs'\n"
                       "return pool.map({'a', 'b'}, function(word) fs.stat '/'\n"
-                      "    return pool.exec({'cat'}, {stdin = word}).stdout end)[2]", "b", true, 1);
+                      "    return pool.exec({'cat'}, {stdin = word}).stdout end)[2]",
+                      "b", true, 1);
 }
 
 TEST(threads) {
     fail_at_each_call("local prefix = {'x'}\n"
-                      "return require 'pool'.map({1, 2}, function(n) return {prefix[1] .. n} end, {threads = true, limit = 1})[2][1]", "x2", true, 1);
+                      "return require 'pool'.map({1, 2}, function(n) return {prefix[1] .. n} end, {threads = "
+                      "true, limit = 1})[2][1]",
+                      "x2", true, 1);
 }
 
 int main(void) {

@@ -12,7 +12,8 @@ static int listen_silently(void **state) {
     (void)state;
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     int listener = socket(AF_INET, SOCK_STREAM | SOCK_CLOEXEC, 0);
-    if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 || listen(listener, SOMAXCONN) != 0 ||
+    if (bind(listener, (struct sockaddr *)&address, sizeof address) != 0 ||
+        listen(listener, SOMAXCONN) != 0 ||
         getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address}) != 0)
         return -1;
     silent_port = ntohs(address.sin_port);
@@ -20,7 +21,8 @@ static int listen_silently(void **state) {
 }
 
 static const char everything[] =
-    "local http, net, fs, pool, port = require 'pool.http', require 'pool.net', require 'pool.fs', pool, port\n"
+    "local http, net, fs, pool, port = require 'pool.http', require 'pool.net', require 'pool.fs', pool, "
+    "port\n"
     "pool.all {\n"
     "    function() pool.sleep(1000) end,\n"
     "    function() pool.exec { 'sleep', 1000 } end,\n"
@@ -28,7 +30,8 @@ static const char everything[] =
     "    function() local socket <close> = net.connect('127.0.0.1', port) socket:read() end,\n"
     "    function() later(1) end,\n"
     "    function() while true do fs.read '/proc/self/stat' pool.sleep(0.001) end end,\n"
-    "    function() pool.each({1, 2, 3}, function() pool.exec { 'sleep', 1000 } end, { threads = true, limit = 2 }) end,\n"
+    "    function() pool.each({1, 2, 3}, function() pool.exec { 'sleep', 1000 } end, { threads = true, limit "
+    "= 2 }) end,\n"
     "    function() local p = pool.new(1) p:submit(pool.sleep, 1000) p:submit(print) p:wait() end,\n"
     "    function() for _ in pool.stream(pool.wrap(function() pool.sleep(1000) end), print) do end end,\n"
     "}";
@@ -107,10 +110,16 @@ static void *counting_alloc(void *held, void *block, size_t old_size, size_t siz
 static void cycle(void *failures) {
     atomic_size_t held = 0;
     luapool_engine *engine;
-    int code = luapool_new(&CONFIG(.allocate = counting_alloc, .data = &held, .interrupt_signal = SIGRTMIN), &engine, NULL);
-    code = code ? code : luapool_run_string(engine, "local pool = require 'pool'\n"
-                                                    "assert(require 'pool.fs'.stat '/')\n"
-                                                    "assert(pool.map({4, 9}, math.sqrt, {threads = true, limit = 1, timeout = 99})[2] == 3)", NULL);
+    int code = luapool_new(&CONFIG(.allocate = counting_alloc, .data = &held, .interrupt_signal = SIGRTMIN),
+                           &engine, NULL);
+    code = code
+               ? code
+               : luapool_run_string(
+                     engine,
+                     "local pool = require 'pool'\n"
+                     "assert(require 'pool.fs'.stat '/')\n"
+                     "assert(pool.map({4, 9}, math.sqrt, {threads = true, limit = 1, timeout = 99})[2] == 3)",
+                     NULL);
     luapool_free(engine);
     *(atomic_int *)failures += code != 0 || held != 0;
 }
@@ -164,8 +173,10 @@ static int refuse_thread(luapool_engine *engine, void *data) {
 
 TEST(threads_get_the_hosts_hooks) {
     atomic_int lines = 0;
-    luapool_engine *engine = open_engine(CONFIG(.print = count_line, .thread_init = give_answer, .data = &lines));
-    RUN(engine, "print('a', 42) pool.each(pool.range(9), function() print('a', answer) end, {threads = true})");
+    luapool_engine *engine =
+        open_engine(CONFIG(.print = count_line, .thread_init = give_answer, .data = &lines));
+    RUN(engine,
+        "print('a', 42) pool.each(pool.range(9), function() print('a', answer) end, {threads = true})");
     luapool_free(engine);
     assert_int_equal(lines, 10);
 

@@ -141,7 +141,7 @@ test.simulated("whatever an item does among many that never wait is put down to 
             end
             local function fails(action)
                 local err = test.raises("failed", "odd", pool.map, source, at_odd(action))
-                test.equal({ err.key, err.item, #err.results }, { odd, odd, odd - 1 })
+                test.equal({ err.key, err.item, err.results[odd] }, { odd, odd })
                 test.equal(test.raises("failed", "odd", pool.each, source, at_odd(action)).key, odd)
             end
             test.equal(kept(load "return"), false)

@@ -46,8 +46,9 @@ test.real("a script gets its arguments, and the modules beside it", function()
     )
     equal(test.luapool({ script, "a b", "--help" }).stdout, script .. "\t2\tfound\ta b\t--help\n")
     equal(test.luapool({ "-e", "x = 1", "-", "y" }, { stdin = "print(x, ...)" }).stdout, "1\ty\n")
+    local path = folder .. "/?.lua"
     equal(
-        test.luapool({ "-e", 'print((require "beside"))' }, { env = { LUA_PATH_5_4 = folder .. "/?.lua" } }).stdout,
+        test.luapool({ "-e", 'print((require "beside"))' }, { env = { LUA_PATH_5_4 = path } }).stdout,
         "found\n"
     )
 end)
@@ -111,10 +112,8 @@ end)
 
 test.real("a busy task that catches every interruption is aborted", function()
     local busy = "while true do pcall(function() while true do end end) end"
-    equal(
-        run(("print(select(2, pcall(pool.each, {1}, function() %s end, {timeout=0.01})).kind)"):format(busy)).stdout,
-        "timeout\n"
-    )
+    local timed = "print(select(2, pcall(pool.each, {1}, function() %s end, {timeout=0.01})).kind)"
+    equal(run(timed:format(busy)).stdout, "timeout\n")
 end)
 
 test.real("a signal cancels and cleans up, whatever the script is doing", function()

@@ -17,7 +17,8 @@ local net = require "pool.net"
 local servers = require "support.servers"
 local test = require "support.test"
 
-local forum, redis_port, closed_port = servers.forum(), require("support.redis").server().port, servers.free_ports(1)
+local forum, redis_port, closed_port =
+    servers.forum(), require("support.redis").server().port, servers.free_ports(1)
 
 --- Every fenced block, as {language, line, text, notes, follows}; `follows` is the block just before it.
 local function fenced_blocks(path)
@@ -50,13 +51,18 @@ local function with_test_servers(code)
             return forum
         end
         local name = host:gsub(":6379$", "")
-        assert(scheme == "redis" and (name == "localhost" or name == "127.0.0.1"), "no test server for " .. host)
+        assert(
+            scheme == "redis" and (name == "localhost" or name == "127.0.0.1"),
+            "no test server for " .. host
+        )
         return "redis://" .. redis
     end)
-    return (code:gsub("net%.connect(%b())", function(address)
-        assert(address == '("localhost", 6379)', "no test server for " .. address)
-        return ('net.connect("127.0.0.1", %d)'):format(redis_port)
-    end))
+    return (
+        code:gsub("net%.connect(%b())", function(address)
+            assert(address == '("localhost", 6379)', "no test server for " .. address)
+            return ('net.connect("127.0.0.1", %d)'):format(redis_port)
+        end)
+    )
 end
 
 local function empty_redis()
@@ -66,14 +72,16 @@ local function empty_redis()
 end
 
 local function run_example(block, expected)
-    local folder, words = test.folder(), { test.write(test.folder() .. "/example.lua", with_test_servers(block.text)) }
+    local folder, words =
+        test.folder(), { test.write(test.folder() .. "/example.lua", with_test_servers(block.text)) }
     for word in with_test_servers(block.notes.args or ""):gmatch "%S+" do
         words[#words + 1] = word
     end
     empty_redis()
     -- An address that a block puts together as it runs meets a proxy that refuses. Loopback skips it.
     local proxy = "http://127.0.0.1:" .. closed_port
-    local env = { http_proxy = proxy, https_proxy = proxy, HTTPS_PROXY = proxy, no_proxy = false, NO_PROXY = false }
+    local env =
+        { http_proxy = proxy, https_proxy = proxy, HTTPS_PROXY = proxy, no_proxy = false, NO_PROXY = false }
     local result = test.luapool(words, { cwd = folder, env = env, timeout = 60 })
     assert(result.code == tonumber(block.notes.exit or 0), ("exit %d: %s"):format(result.code, result.stderr))
     if expected then
@@ -106,7 +114,8 @@ for _, path in ipairs(pages) do
 end
 
 test.real("an example that names another host is refused", function()
-    for _, code in ipairs { '"https://example.com.test/"', '"redis://queue"', 'net.connect("queue", 6379)' } do
+    local others = { '"https://example.com.test/"', '"redis://queue"', 'net.connect("queue", 6379)' }
+    for _, code in ipairs(others) do
         test.contains(select(2, pcall(with_test_servers, code)), "no test server for")
     end
 end)

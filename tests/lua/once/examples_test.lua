@@ -50,7 +50,11 @@ test.real("a server answers while scripts run, and cancels one", function()
         end
         say("run require('pool').each(require('pool').range(math.huge), math.abs)", "started 1")
         say("ping", "pong")
-        say("run return table.concat(require('pool').map({1, 2, 3}, square), ' ')", "started 2", "done 2 1 4 9")
+        say(
+            "run return table.concat(require('pool').map({1, 2, 3}, square), ' ')",
+            "started 2",
+            "done 2 1 4 9"
+        )
         say("run io.open 'x'", "started 3", "needs the files capability")
         say("cancel 1", "failed 1 the job was cancelled")
         say("run require('pool').sleep(1000)", "started 4")

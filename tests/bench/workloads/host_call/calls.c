@@ -1,4 +1,5 @@
-/* calls COUNT LIMIT WHEN: an asynchronous host function, completed "at-once" or "later" by the host's loop. */
+/* calls COUNT LIMIT WHEN: an asynchronous host function, completed "at-once" or "later" by the host's loop.
+ */
 #include <lauxlib.h>
 #include <luapool.h>
 #include <stdlib.h>
@@ -44,14 +45,19 @@ static void done(const luapool_result *result, void *data) {
 }
 
 int main(int count, char **words) {
-    static const luapool_function twice = {
-        .size = sizeof twice, .name = "twice", .data_size = sizeof(lua_Integer), .start = start, .finish = finish};
-    static const char script[] = "local pool, sum, count, limit = require 'pool', 0, ...\n"
-                                 "pool.each(pool.range(count), function(n) n = twice(n) sum = sum + n end, limit)\n"
-                                 "return tostring(sum)";
+    static const luapool_function twice = {.size = sizeof twice,
+                                           .name = "twice",
+                                           .data_size = sizeof(lua_Integer),
+                                           .start = start,
+                                           .finish = finish};
+    static const char script[] =
+        "local pool, sum, count, limit = require 'pool', 0, ...\n"
+        "pool.each(pool.range(count), function(n) n = twice(n) sum = sum + n end, limit)\n"
+        "return tostring(sum)";
     static host self;
     luapool_config config = {.size = sizeof config, .loop = uv_default_loop()};
-    if (count != 4 || luapool_new(&config, &self.engine, NULL) || luapool_register(self.engine, &twice, &self))
+    if (count != 4 || luapool_new(&config, &self.engine, NULL) ||
+        luapool_register(self.engine, &twice, &self))
         return 1;
     self.later = strcmp(words[3], "later") == 0;
     self.idle.data = &self;

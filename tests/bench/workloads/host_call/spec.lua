@@ -7,7 +7,8 @@ for index, case in ipairs {
     { "completed by the host's loop, limit 100", 100, "later" },
     { "completed at once", 1, "at-once" },
 } do
-    programs[index] = { name = case[1], c = "calls.c", flags = flags, args = { case[2], case[3] }, ours = true }
+    programs[index] =
+        { name = case[1], c = "calls.c", flags = flags, args = { case[2], case[3] }, ours = true }
     targets[index] = {
         case[1],
         label = "round trip, " .. case[1],

@@ -26,7 +26,8 @@ static bool engine(const char *script) {
 int main(int count, char **words) {
     if (count != 3)
         return 1;
-    const char *script = strcmp(words[2], "mapped") == 0 ? "require('pool').map({ 1, 2, 3 }, math.abs)" : NULL;
+    const char *script =
+        strcmp(words[2], "mapped") == 0 ? "require('pool').map({ 1, 2, 3 }, math.abs)" : NULL;
     long made = 0;
     for (long left = strtol(words[1], NULL, 10); left > 0; left--)
         made += strcmp(words[2], "bare") == 0 ? bare() : engine(script);

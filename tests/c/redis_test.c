@@ -110,7 +110,10 @@ static void a_server_that_is_not_redis_is_named(void **state) {
     assert_int_equal(listen(listener, 1), 0);
     getsockname(listener, (struct sockaddr *)&address, &(socklen_t){sizeof address});
     lua_State *L = open_state(luaL_newstate(), NULL, ntohs(address.sin_port));
-    run(L, "queue = redis.queue(url, 'q'); task = pool.new():submit(queue.stats, queue); pool.sleep(0.001)");
+    lua_pushinteger(L, listener);
+    lua_setglobal(L, "listener");
+    run(L, "queue = redis.queue(url, 'q'); task = pool.new():submit(queue.stats, queue)\n"
+           "require('pool.net').poll(listener, 'r')");
     int peer = accept(listener, NULL, NULL);
     assert_int_equal(write(peer, "HTTP/1.1 400 Bad Request\r\n", 26), 26);
     run(L, "local _, err = pcall(task.wait, task)\n"

@@ -1,20 +1,13 @@
 /* Runs a script, closes what it left open, and reports how it went. */
 #include "cli.h"
 
+#include "core/fds.h"
+
 #include <errno.h>
-#include <fcntl.h>
 #include <lualib.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
-
-/* A descriptor that we open must not become a standard stream by taking its number. */
-static void fill_standard_streams(void) {
-    for (int fd = 0; fd <= STDERR_FILENO; fd++) {
-        if (fcntl(fd, F_GETFD) < 0)
-            (void)open("/dev/null", O_RDONLY);
-    }
-}
 
 /* Puts `folder`/`pattern` at the front of package[field]. `file` names something in that folder. */
 static void search_beside(lua_State *L, const char *field, const char *file, const char *pattern) {
@@ -128,7 +121,7 @@ static int run(lua_State *L) {
 }
 
 int main(int argc, char **argv) {
-    fill_standard_streams();
+    lp_fds_fill_standard();
     lp_arguments arguments;
     int status = lp_arguments_parse(&arguments, argc, argv);
     if (status >= 0)

@@ -67,8 +67,8 @@ static void on_signal(int number) {
     lp_engine *engine = the_engine;
     if (number == SIGUSR1) {
         ask_engine(&status_wanted);
-    } else if (number == SIGPIPE && !stdout_is_broken()) {
-        /* some other pipe, whose writer gets EPIPE */
+    } else if (number == SIGXFSZ || (number == SIGPIPE && !stdout_is_broken())) {
+        /* a full file or some other pipe, whose writer gets an error */
     } else if (atomic_compare_exchange_strong(&received, &none, number)) {
         ask_engine(&cancel_wanted);
     } else if (number == SIGINT || number == SIGTERM) {
@@ -129,7 +129,7 @@ void lp_signals_install(lua_State *L, lp_engine *engine) {
     the_engine = engine;
 
     /* Without SA_RESTART, so that a blocking io.read ends too. */
-    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE};
+    static const int numbers[] = {SIGINT, SIGTERM, SIGHUP, SIGPIPE, SIGXFSZ};
     struct sigaction action = {.sa_handler = on_signal}, before;
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         sigaction(numbers[i], &action, &before);

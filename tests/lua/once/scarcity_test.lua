@@ -44,6 +44,13 @@ test.real("a file that cannot grow raises, and leaves the old one and no part of
     run_under("--fsize=60000", "small_files")
 end)
 
+test.real("the command outlives a stdout that cannot grow, and fails in the end", function()
+    local argv =
+        { "prlimit", "--fsize=100", test.command, "-e", 'print(("x"):rep(200)) io.stderr:write "on "' }
+    local result = pool.exec(argv, { stdout = { file = test.folder() .. "/out" }, ok = { 1 } })
+    test.contains(result.stderr, "on luapool: cannot write to stdout")
+end)
+
 test.real("closed standard streams do not become the engine's descriptors", function()
     local code = 'print "lost"; assert(require("pool").exec({ "cat" }, { stdin = "x" }).stdout == "x")'
     for _, closed in ipairs { "<&-", ">&-", "<&- >&- 2>&-" } do

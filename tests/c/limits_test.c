@@ -99,8 +99,8 @@ TEST(a_script_that_never_stops_is_stopped_and_the_next_job_runs) {
         "pool.shield(pool.sleep, 1000)",
         "local _ <close> = pool.defer(function() while true do end end)",
         "load('while true do end', '=luapool/map.lua')()",
-        "local p = pool p.each({1}, function() p.shield(function() repeat until nil end) end, "
-        "{threads=true})",
+        ("local p = pool p.each({1}, function() p.shield(function() repeat until nil end) end, "
+         "{threads=true})"),
     };
     luapool_engine *engine =
         open_engine(CONFIG(.deny = LUAPOOL_CAN_ALL, .interrupt_signal = SIGRTMIN, .grace = 0.02));

@@ -363,4 +363,22 @@ test.real("random values come back from a thread as they went", function()
     end
 end)
 
+test.real("a library's function crosses by its own name, whatever else the script calls it", function()
+    local script = [[
+        local pool = require "pool"
+        local functions = { pool.sleep, pool.sh, math.floor, table.unpack, string.rep, os.time, io.type, type }
+        package.loaded.made_up = {}
+        for index, fn in ipairs(functions) do
+            package.loaded.made_up["alias" .. index] = fn
+            for copy = 1, 20 do
+                _G["alias" .. index .. "_" .. copy] = fn
+            end
+        end
+        for index, fn in ipairs(pool.map(functions, function(fn) return fn end, { threads = true })) do
+            assert(fn == functions[index])
+        end
+    ]]
+    test.equal(test.luapool { "-e", script }, { code = 0, stdout = "", stderr = "" })
+end)
+
 test.run()

@@ -15,6 +15,9 @@ for name in ("_G coroutine debug io math os package string table utf8"):gmatch "
     STANDARD[name] = true
 end
 
+local BASE_FUNCTIONS = " assert collectgarbage dofile error getmetatable ipairs load loadfile next pairs pcall "
+    .. "print rawequal rawget rawlen rawset require select setmetatable tonumber tostring type warn xpcall "
+
 ---@type table<any, string>
 local known = setmetatable({ [Error] = ERROR }, { __mode = "k" })
 local learned, resolved = {}, {}
@@ -31,6 +34,20 @@ local function is_named_field(module, value)
         and (rawget(value, "__index") or rawget(value, "__name")) ~= nil
 end
 
+---A value may have several names, as after `unpack = table.unpack`. A thread is likeliest to know
+---the one of the lowest rank.
+---@param name string
+---@return integer
+local function rank(name)
+    local module, field = name:match "^([^\0]+)\0(.*)$"
+    if not module then
+        return 0
+    elseif module == "_G" and not BASE_FUNCTIONS:find(" " .. field .. " ", 1, true) then
+        return 4
+    end
+    return (module .. "."):find "^pool%." and 1 or STANDARD[module] and 2 or 3
+end
+
 local function learn_modules()
     for module, exports in next, loaded do
         local kind = type(exports)
@@ -41,8 +58,11 @@ local function learn_modules()
         then
             learned[module], known[exports] = exports, module
             for field, value in next, kind == "table" and exports or {} do
-                if type(field) == "string" and is_named_field(module, value) and not known[value] then
-                    known[value] = module .. "\0" .. field
+                local name = type(field) == "string"
+                    and is_named_field(module, value)
+                    and module .. "\0" .. field
+                if name and (not known[value] or rank(name) < rank(known[value])) then
+                    known[value] = name
                 end
             end
         end

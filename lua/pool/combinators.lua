@@ -51,7 +51,7 @@ local function first(label, tasks, failure_decides)
                 raised = raised or err
             end
         elseif ok and not decided then
-            winner, result = key, value
+            winner, result = key, value or false -- `nil, key` would read as a failure
         end
         if not decided and (ok or raised) then
             decided = true

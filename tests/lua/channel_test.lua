@@ -103,4 +103,10 @@ test.simulated("a loser whose cleanup fails is not passed over", function()
     })
 end)
 
+test.simulated("a winner without a result gives false, so a task can return what race and any do", function()
+    for _, first in ipairs { pool.race, pool.any } do
+        equal({ pool.timeout(5, first, { quiet = function() end }) }, { false, "quiet" })
+    end
+end)
+
 test.run()

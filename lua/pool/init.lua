@@ -20,13 +20,32 @@ local pool = {
     simulate = control.simulate,
 }
 
+local ONE_TABLE = "{ limit = 3, timeout = 10 }"
+
+---Catches `pool.map(source, fn, 3, options)` and the like, where Lua would drop the last argument.
+---@param label string
+---@param example string
+---@param extra any
+local function refuse_extra(label, example, extra)
+    if extra ~= nil then
+        require("pool.errors").raise(
+            "usage",
+            "%s: too many arguments; write one table, as in %s",
+            label,
+            example
+        )
+    end
+end
+
 ---@param name string
 ---@param source any
 ---@param fn any
 ---@param options any
+---@param extra any
 ---@return pool.Call
-local function plan(name, source, fn, options)
+local function plan(name, source, fn, options, extra)
     local label = "pool." .. name
+    refuse_extra(label, ONE_TABLE, extra)
     return require("pool.plan").new(label, source, fn, require("pool.options").parse(name, options, label))
 end
 
@@ -35,8 +54,8 @@ end
 ---@param fn fun(item: any): any, any
 ---@param options number|pool.Options|nil the limit, or options
 ---@return table results
-function pool.map(source, fn, options)
-    return require("pool.mapping").map(plan("map", source, fn, options))
+function pool.map(source, fn, options, ...)
+    return require("pool.mapping").map(plan("map", source, fn, options, ...))
 end
 
 ---Like `map`, but keeps no results.
@@ -44,8 +63,8 @@ end
 ---@param fn fun(item: any): any, any
 ---@param options number|pool.Options|nil
 ---@return integer count
-function pool.each(source, fn, options)
-    return require("pool.mapping").each(plan("each", source, fn, options))
+function pool.each(source, fn, options, ...)
+    return require("pool.mapping").each(plan("each", source, fn, options, ...))
 end
 
 ---Like `map`, but runs every item and returns an outcome for each, failed or not.
@@ -53,8 +72,8 @@ end
 ---@param fn fun(item: any): any, any
 ---@param options number|pool.Options|nil
 ---@return table<any, pool.Outcome>
-function pool.settle(source, fn, options)
-    return require("pool.mapping").settle(plan("settle", source, fn, options))
+function pool.settle(source, fn, options, ...)
+    return require("pool.mapping").settle(plan("settle", source, fn, options, ...))
 end
 
 ---Outcomes as they finish, for a `for` loop or as the source of another call.
@@ -62,14 +81,15 @@ end
 ---@param fn fun(item: any): any, any
 ---@param options number|pool.Options|nil
 ---@return pool.Stream, nil, nil, pool.Stream
-function pool.stream(source, fn, options)
-    return require "pool.stream"(plan("stream", source, fn, options))
+function pool.stream(source, fn, options, ...)
+    return require "pool.stream"(plan("stream", source, fn, options, ...))
 end
 
 ---A pool that takes tasks for as long as it is open.
 ---@param options number|pool.Options|nil
 ---@return pool.Pool
-function pool.new(options)
+function pool.new(options, ...)
+    refuse_extra("pool.new", ONE_TABLE, ...)
     return require "pool.pool"(options)
 end
 
@@ -106,7 +126,8 @@ end
 ---A rate that several calls can share.
 ---@param rate pool.Rate
 ---@return pool.Limiter
-function pool.limiter(rate)
+function pool.limiter(rate, ...)
+    refuse_extra("pool.limiter", "{ count = 100, per = 60 }", ...)
     return require("pool.limiter").new(rate, "pool.limiter: the rate")
 end
 

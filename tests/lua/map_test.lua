@@ -280,6 +280,11 @@ test.simulated("bad input says what arrived and what is wanted", function()
         raises("usage", wanted, pool.map, {}, double, { limit = limit })
     end
     raises("usage", 'unknown option "limt"; the options are', pool.map, {}, double, { limt = 3 })
+    for _, call in ipairs { pool.map, pool.each, pool.settle, pool.stream } do
+        raises("usage", "too many arguments", call, {}, double, 3, { timeout = 1 })
+    end
+    raises("usage", "too many arguments", pool.new, 3, { timeout = 1 })
+    raises("usage", "as in { count = 100, per = 60 }", pool.limiter, 100, 60)
     raises("usage", 'unknown option "ordered"', pool.map, {}, double, { ordered = true })
     raises(
         "usage",

@@ -48,9 +48,13 @@ static void resource_free(luapool_resource *box) {
 }
 
 static void timer_fired(lp_engine *engine, lp_timer *timer) {
-    (void)engine;
     luapool_timer *box = LP_CONTAINER(timer, luapool_timer, timer);
-    box->fire(box->data);
+    /* The watchdog fires timers in the middle of a busy task, when the loop has not been polled. An
+     * extension would take that for a silent peer, so its timer waits for the driver. */
+    if (engine->driving && engine->current == &engine->outside)
+        box->fire(box->data);
+    else
+        lp_timer_start(engine, timer, lp_clock_now(engine) + 1);
 }
 
 static luapool_timer *timer_new(lp_engine *engine, void (*fire)(void *), void *data) {

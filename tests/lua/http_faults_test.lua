@@ -129,6 +129,23 @@ test.real("a slow body that keeps coming is no stall", function()
     equal(#http.get(here .. "/drip?count=250&pause=0.01", { stall_timeout = 2 }).body, 250)
 end)
 
+test.real("time for which another task holds up the loop is no stall", function()
+    local function compute()
+        local started = pool.now()
+        repeat
+        until pool.now() - started > 1.5
+    end
+    local both = pool.all {
+        function()
+            return http.get(here .. "/echo", { stall_timeout = 1 }).status
+        end,
+        function()
+            pool.timeout(100, compute)
+        end,
+    }
+    equal(both[1], 200)
+end)
+
 test.real("cancelled downloads have ended, and left no file, when the call returns", function()
     local folder = test.folder()
     pool.race {

@@ -42,7 +42,7 @@ static void serve(void *data) {
     uv_mutex_unlock(&helpers->mutex);
 }
 
-/* The process's signals are for the threads that the program knows of. */
+/* The process's signals are not for idle threads, nor for blocking work. */
 static int add_thread(lp_helpers *helpers) {
     sigset_t all, before;
     sigfillset(&all);

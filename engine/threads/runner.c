@@ -198,14 +198,18 @@ static void retire(lp_runner *self, const char *reason) {
         luapool_complete(closer);
 }
 
+/* The children of os.execute and io.popen inherit the mask, and must not be deaf to Ctrl-C. */
+static void take_callers_mask(const lp_team *team, sigset_t *before) {
+    sigset_t blocked = team->blocked;
+    if (!team->profile.on_child) /* only the command wants to learn of a closed stdout */
+        sigaddset(&blocked, SIGPIPE);
+    pthread_sigmask(SIG_SETMASK, &blocked, before);
+}
+
 static void run(lp_errand *errand) {
     lp_runner *self = LP_CONTAINER(errand, lp_runner, errand);
-    if (self->team->profile.on_child) { /* the command must learn of a closed stdout from any thread */
-        sigset_t pipe_only;
-        sigemptyset(&pipe_only);
-        sigaddset(&pipe_only, SIGPIPE);
-        pthread_sigmask(SIG_UNBLOCK, &pipe_only, NULL);
-    }
+    sigset_t idle_mask;
+    take_callers_mask(self->team, &idle_mask);
     char reason[200] = "not enough memory";
     lua_State *L = lp_heap_new_state(self->team->profile.heap);
     if (L) {
@@ -219,6 +223,7 @@ static void run(lp_errand *errand) {
         }
         lua_close(L);
     }
+    pthread_sigmask(SIG_SETMASK, &idle_mask, NULL);
     retire(self, reason);
 }
 

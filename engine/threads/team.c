@@ -210,6 +210,7 @@ static int team_new(lua_State *L) {
     };
     team->ahead = team->limit < team->most_ahead ? team->limit : team->most_ahead;
     team->setup->references++;
+    pthread_sigmask(SIG_BLOCK, NULL, &team->blocked);
     uv_mutex_init(&team->mutex);
     uv_cond_init(&team->news);
     lp_link_init(&team->queue);

@@ -5,6 +5,8 @@
 #ifndef LP_TEAM_H
 #define LP_TEAM_H
 
+#include <signal.h>
+
 #include "core/helpers.h"
 #include "pack.h"
 
@@ -43,8 +45,9 @@ struct lp_team {
     atomic_int references; /* its box, each runner and each item */
     lp_profile profile;
     lp_contents *setup;
-    int most_ahead; /* items that may be pulled ahead; the runners then number the workers */
-    bool halts;     /* a failure keeps the items in the queue from starting */
+    sigset_t blocked; /* in the caller's thread */
+    int most_ahead;   /* items that may be pulled ahead; the runners then number the workers */
+    bool halts;       /* a failure keeps the items in the queue from starting */
 
     /* The caller's thread alone. */
     lp_engine *engine;

@@ -381,4 +381,11 @@ test.real("a library's function crosses by its own name, whatever else the scrip
     test.equal(test.luapool { "-e", script }, { code = 0, stdout = "", stderr = "" })
 end)
 
+test.real("a child that os.execute starts on a thread can be signalled", function()
+    local ending = on_a_thread(function()
+        return { os.execute "exec /bin/sh -c 'kill -TERM $$; exit 0'" }
+    end)
+    test.equal({ ending[2], ending[3] }, { "signal", 15 })
+end)
+
 test.run()

@@ -41,7 +41,7 @@ end
 local function check_words(list, what, words)
     local length = type(list) == "table" and core.sequence_length(list)
     if not length then
-        errors.bad_value(what, "a list of strings, without holes", list)
+        errors.bad_value(what, "a list of strings, without holes or named fields", list)
     end
     for index = 1, length do
         local word = list[index]

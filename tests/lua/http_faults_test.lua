@@ -96,6 +96,7 @@ test.real("an output that cannot be written is an io error", function()
             code
         )
     end
+    raises("io", "must be a regular file", http.get, here .. "/echo", { output = folder .. "/fifo" })
     local script = ('require("pool.http").get("%s/raw?bytes=%s&again=x", { output = "%s/out" })'):format(
         here,
         http.escape(OK .. "\r\n"),

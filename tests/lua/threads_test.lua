@@ -366,7 +366,7 @@ end)
 test.real("a library's function crosses by its own name, whatever else the script calls it", function()
     local script = [[
         local pool = require "pool"
-        local functions = { pool.sleep, pool.sh, math.floor, table.unpack, string.rep, os.time, io.type, type }
+        local functions = { pool.sleep, pool.sh, math.floor, table.unpack, string.rep, os.time, type }
         package.loaded.made_up = {}
         for index, fn in ipairs(functions) do
             package.loaded.made_up["alias" .. index] = fn

@@ -15,8 +15,9 @@ for name in ("_G coroutine debug io math os package string table utf8"):gmatch "
     STANDARD[name] = true
 end
 
-local BASE_FUNCTIONS = " assert collectgarbage dofile error getmetatable ipairs load loadfile next pairs pcall "
-    .. "print rawequal rawget rawlen rawset require select setmetatable tonumber tostring type warn xpcall "
+local BASE_FUNCTIONS = " assert collectgarbage dofile error getmetatable ipairs load loadfile next pairs "
+    .. "pcall print rawequal rawget rawlen rawset require select setmetatable tonumber tostring type warn "
+    .. "xpcall "
 
 ---@type table<any, string>
 local known = setmetatable({ [Error] = ERROR }, { __mode = "k" })

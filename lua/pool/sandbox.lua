@@ -4,7 +4,7 @@ local errors = require "pool.errors"
 local EXEC, FILES, NATIVE, BYTECODE, DEBUG = 1, 2, 8, 16, 32 -- as in luapool.h
 
 local package = package
-local globals = _ENV ---@type table<string, any>
+local globals = package.loaded._G ---@type table<string, any> the scripts', which are not our own _ENV
 local load, loadfile, loadlib, searchpath = load, loadfile, package.loadlib, package.searchpath
 local find, gsub, sub = string.find, string.gsub, string.sub
 

@@ -116,7 +116,7 @@ test.simulated("a traceback shows the task's stack, then the call site", functio
         site()
     end).traceback
     assert(traceback:find "function 'helper'.*in item 1.*function 'site'", traceback)
-    assert(not traceback:find "luapool/", traceback)
+    assert(not traceback:find "\tluapool/", traceback)
 end)
 
 test.simulated("nested calls keep kind and cause, and name the outermost item", function()

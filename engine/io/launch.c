@@ -68,7 +68,8 @@ static void arrange_process(posix_spawnattr_t *attributes, bool tty) {
                              POSIX_SPAWN_SETSIGMASK | POSIX_SPAWN_SETSIGDEF | (tty ? 0 : POSIX_SPAWN_SETSID));
 }
 
-/* posix_spawnp searches our own PATH, so one that the caller has set is walked here. */
+/* posix_spawnp knows only our own PATH, and says EACCES of a missing program if any folder is closed to us.
+ */
 static int spawn_on_path(pid_t *pid, const char *path, const posix_spawn_file_actions_t *actions,
                          const posix_spawnattr_t *attributes, char **argv, char **environment) {
     int code = ENOENT;
@@ -99,10 +100,11 @@ pid_t lp_launch(const lp_launch_options *options) {
     arrange_process(&attributes, options->tty);
 
     pid_t pid = 0;
-    const char *path = find_change(options->changes, "PATH");
+    const char *change = find_change(options->changes, "PATH");
+    const char *path = change && strchr(change, '=') ? strchr(change, '=') + 1 : getenv("PATH");
     int code = arrange_files(&actions, options);
-    if (code == 0 && path && strchr(path, '=') && !strchr(argv[0], '/'))
-        code = spawn_on_path(&pid, strchr(path, '=') + 1, &actions, &attributes, argv, environment);
+    if (code == 0 && path && *argv[0] && !strchr(argv[0], '/'))
+        code = spawn_on_path(&pid, path, &actions, &attributes, argv, environment);
     else if (code == 0)
         code = posix_spawnp(&pid, argv[0], &actions, &attributes, argv, environment);
 

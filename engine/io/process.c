@@ -118,6 +118,9 @@ static int process_start(lua_State *L) {
         lp_io_error_push(L, pid, "cannot write the output of %s to %s", options.argv[0], bad_path);
     else if (options.cwd && (pid == -ENOTDIR || access(options.cwd, X_OK) != 0))
         lp_io_error_push(L, pid, "cannot enter %s to run %s", options.cwd, options.argv[0]);
+    else if (pid == -ENOENT && options.argv[0] && strchr(options.argv[0], ' '))
+        lp_io_error_push(L, pid, "cannot run \"%s\" (each argument must be a word of its own)",
+                         options.argv[0]);
     else
         lp_io_error_push(L, pid, "cannot run %s", options.argv[0]);
     return lua_error(L);

@@ -193,4 +193,22 @@ test.real("bad arguments are refused before anything starts", function()
     raises("usage", "list of exit codes", pool.exec, { "true" }, { ok = 1 })
 end)
 
+test.real("a missing program is ENOENT, even with a folder on PATH that cannot be searched", function()
+    local closed = test.folder()
+    pool.exec { "chmod", "0", closed }
+    test.cleanup(function()
+        pool.exec { "chmod", "700", closed }
+    end)
+    local code = 'print(select(2, pcall(require("pool").exec, { "no-such-program" })).code)'
+    local argv = { "env", "PATH=" .. closed .. ":/usr/bin", test.command, "-e", code }
+    if pool.exec({ "id", "-u" }).stdout == "0\n" then -- no folder is closed to root
+        argv = { "setpriv", "--bounding-set=-dac_override,-dac_read_search", table.unpack(argv) }
+    end
+    equal(pool.exec(argv).stdout, "ENOENT\n")
+end)
+
+test.real("a command line in one word is named as the mistake", function()
+    raises("io", "each argument must be a word of its own", pool.exec, { "ls -l" })
+end)
+
 test.run()

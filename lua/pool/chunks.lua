@@ -7,9 +7,10 @@ local source = require "pool.source"
 ---@field package pull? fun(): any
 ---@field package close? fun()
 ---@field package size number
----@field package failure? pool.Error held back until the items before it have been handed out
+---@field package failure pool.Error|false held back until the items before it have been handed out
 ---@overload fun(): any[]?
 local Chunks = { __name = "pool.Chunks" }
+source.refuse_use_as_list(Chunks)
 
 ---@param chunks pool.Chunks
 ---@param chunk any[]
@@ -28,13 +29,13 @@ function Chunks:__call()
     local chunk = {}
     local ok, err = xpcall(fill, errors.adopt, self, chunk)
     if not ok then
-        self.pull, self.failure = nil, err
+        self.pull, self.failure = nil, err --[[@as pool.Error]]
     end
     local failure = self.failure
     if #chunk > 0 and not errors.is_cancellation(failure) then
         return chunk
     elseif failure then
-        self.failure = nil
+        self.failure = false
         error(failure, 0)
     end
 end
@@ -54,7 +55,7 @@ return function(items, size)
     size = check.limit(size, "pool.chunks: the size")
     local feed = source.feed(items, "pool.chunks")
     return setmetatable(
-        { pull = source.puller(feed), close = feed.close, size = size },
+        { pull = source.puller(feed), close = feed.close, size = size, failure = false },
         Chunks --[[@as table]]
     )
 end

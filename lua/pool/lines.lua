@@ -2,21 +2,23 @@
 local Wire = require "pool.wire"
 local errors = require "pool.errors"
 local files = require "pool.native.files"
+local source = require "pool.source"
 
 ---@class pool.Lines
 ---@field package path string
----@field package blank boolean?
+---@field package blank boolean
 ---@field package wire pool.Wire|false|nil nil before the first line, false after the last
 ---@field package number integer
----@field package split? fun(): string? the rest of a line that held lone CRs
+---@field package split (fun(): string?)|false the rest of a line that held lone CRs
 ---@overload fun(): string?
 local Lines = { __name = "pool.Lines" }
+source.refuse_use_as_list(Lines)
 
 function Lines:__close()
     if self.wire then
         self.wire:close()
     end
-    self.wire, self.split = false, nil
+    self.wire, self.split = false, false
 end
 
 ---@param lines pool.Lines
@@ -24,9 +26,9 @@ end
 local function next_line(lines)
     local line = lines.split and lines.split()
     if line or not lines.wire then
-        return line
+        return line or nil
     end
-    lines.split, line = nil, lines.wire:read_line()
+    lines.split, line = false, lines.wire:read_line()
     lines.number = lines.number + 1
     if not line then
         return Lines.__close(lines)
@@ -67,5 +69,8 @@ end
 ---@param blank boolean?
 ---@return pool.Lines
 return function(path, blank)
-    return setmetatable({ path = path, blank = blank, number = 0 }, Lines --[[@as table]])
+    return setmetatable(
+        { path = path, blank = blank or false, number = 0, split = false },
+        Lines --[[@as table]]
+    )
 end

@@ -11,6 +11,7 @@ local source = require "pool.source"
 ---@field package cursor? integer|false
 ---@overload fun(): integer?
 local Range = { __name = "pool.Range" }
+source.refuse_use_as_list(Range)
 
 local check_integer = check.integer()
 

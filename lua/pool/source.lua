@@ -9,6 +9,25 @@ local source = {}
 ---@type table<table, fun(value: any): pool.Feed>
 source.adapters = {}
 
+---A lazy source is a table, in which ipairs would silently find nothing and pairs its private fields.
+---Reading a field that is nil now costs a call, so those on an item's path hold false instead.
+---@param class any its metatable
+function source.refuse_use_as_list(class)
+    local function refuse()
+        local fix = "loop over it with `for item in source do`, without ipairs or pairs"
+        errors.raise("usage", "a %s is not a list; %s", class.__name, fix)
+    end
+    local function missing(_, key)
+        return math.type(key) and refuse() or nil
+    end
+    class.__pairs, class.__len = refuse, refuse
+    if class.__index == class then
+        setmetatable(class, { __index = missing })
+    else
+        class.__index = missing
+    end
+end
+
 local IPAIRS_STEP = ipairs {}
 
 ---@param value any

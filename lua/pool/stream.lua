@@ -15,6 +15,7 @@ local source = require "pool.source"
 ---@field package place pool.Place
 ---@overload fun(): pool.Outcome?
 local Stream = { __name = "pool.Stream" }
+source.refuse_use_as_list(Stream)
 
 ---Waits for the crew's end, once.
 ---@param stream pool.Stream

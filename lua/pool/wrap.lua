@@ -5,14 +5,16 @@ local control = require "pool.control"
 local core = require "pool.core"
 local errors = require "pool.errors"
 local ownership = require "pool.ownership"
+local source = require "pool.source"
 
 ---@class pool.Generator
 ---@field package raw pool.RawGenerator
 ---@field package maker pool.Owner
 ---@field package state "new"|"suspended"|"ended"
----@field package place? pool.Place among its owner's members, while it holds something open
+---@field package place pool.Place|false among its owner's members, while it holds something open
 ---@operator call: any
 local Generator = { __name = "pool.Generator" }
+source.refuse_use_as_list(Generator)
 
 ---@param generator pool.Generator
 ---@param result string
@@ -26,7 +28,7 @@ local function resumed(generator, result, ...)
     end
     if result ~= "holding" then
         Line.remove(generator.place)
-        generator.place = nil
+        generator.place = false
     elseif not generator.place then
         local function close(err)
             Generator.__close(generator, err)
@@ -78,5 +80,5 @@ return function(fn)
     local raw = core.generator(function(...)
         return body_ended(pcall(fn, ...))
     end)
-    return setmetatable({ raw = raw, maker = ownership.current(), state = "new" }, Generator)
+    return setmetatable({ raw = raw, maker = ownership.current(), state = "new", place = false }, Generator)
 end

@@ -318,4 +318,15 @@ test.simulated("bad input says what arrived and what is wanted", function()
     raises("usage", "the size must be", pool.chunks, {}, 0)
 end)
 
+test.simulated("a lazy source refuses ipairs, pairs and #, rather than seem empty", function()
+    local lines = require("pool.fs").lines "README.md"
+    local stream <close> = pool.stream({ 1 }, tostring)
+    local lazy = { stream, lines, pool.range(3), pool.chunks({ 1 }, 1), pool.channel(), pool.wrap(print) }
+    for _, source in ipairs(lazy) do
+        test.raises("usage", "without ipairs or pairs", ipairs(source))
+        test.raises("usage", "is not a list", pairs, source)
+        test.raises("usage", "is not a list", table.concat, source)
+    end
+end)
+
 test.run()

@@ -16,11 +16,13 @@ local checkpoint = core.checkpoint
 ---@operator call: any
 local Channel = { __name = "pool.Channel" }
 Channel.__index = Channel
+source.refuse_use_as_list(Channel)
 
 ---Waits until the channel has room, or a receiver has taken the value.
 ---@param value any not nil
 function Channel:send(value)
     if value == nil then
+        check.receiver(self, Channel, "channel:send")
         errors.raise("usage", "channel:send: cannot send nil, which marks the end; close the channel instead")
     end
     checkpoint "channel:send"

@@ -29,6 +29,16 @@ function check.callable(value, what)
     return value
 end
 
+---For a method whose argument is missing, which a call with a dot in place of the colon would explain.
+---@param self any
+---@param class table
+---@param name string
+function check.receiver(self, class, name)
+    if getmetatable(self) ~= class then
+        errors.raise("usage", "%s is a method; call it with a colon, not a dot", name)
+    end
+end
+
 ---@param wanted type
 ---@return pool.Check
 local function of_type(wanted)

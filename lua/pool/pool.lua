@@ -50,10 +50,11 @@ end
 ---@param ... any
 ---@return pool.Task
 function Pool:submit(fn, ...)
-    local shop = self.shop
     if type(fn) ~= "function" then
+        check.receiver(self, Pool, "pool:submit")
         check.callable(fn, "pool:submit: the task")
     end
+    local shop = self.shop
     local task = setmetatable({ fn = fn, payload = ..., key = 0, backlog = false }, shop.task_class)
     if select("#", ...) ~= 1 then
         task.arguments = select("#", ...) == 0 and tasks.NOTHING or table.pack(...)

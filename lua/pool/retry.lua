@@ -154,6 +154,9 @@ end
 ---@param ... any
 ---@return any ...
 function retry.call(options, fn, ...)
+    if type(options) == "function" then
+        errors.raise("usage", "pool.retry: the number of retries comes first, as in pool.retry(2, fn)")
+    end
     local policy = retry.policy(options, "pool.retry")
     check.callable(fn, "pool.retry: the task")
     for attempts = 1, math.maxinteger do

@@ -109,4 +109,8 @@ test.simulated("a winner without a result gives false, so a task can return what
     end
 end)
 
+test.simulated("send with a dot is told so", function()
+    test.raises("usage", "with a colon", pool.channel(1).send, "value")
+end)
+
 test.run()

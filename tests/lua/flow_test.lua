@@ -219,4 +219,8 @@ test.simulated("idle groups hold no memory", function()
     assert(growth { group_limit = 1 } < 200 and growth { group_rate = 10 } < 200)
 end)
 
+test.simulated("pool.retry without its count says what comes first", function()
+    test.raises("usage", "the number of retries comes first", pool.retry, print)
+end)
+
 test.run()

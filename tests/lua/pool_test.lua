@@ -307,4 +307,9 @@ test.simulated("a pool's timeout, retry and rate hold for its submissions", func
     equal({ err.attempts, pool.now() }, { 2, 3 })
 end)
 
+test.simulated("submit with a dot is told so", function()
+    local p <close> = pool.new(1)
+    test.raises("usage", "with a colon", p.submit, print, "argument")
+end)
+
 test.run()

@@ -61,6 +61,8 @@ static int run_script(lua_State *L) {
     if (arguments->script == arguments->argc)
         return 0;
     int status = luaL_loadfile(L, script_file(arguments));
+    if (status == LUA_ERRSYNTAX && strstr(lua_tostring(L, -1), ":1: unexpected symbol near '<\\255>'"))
+        lua_pushfstring(L, "%s; the file is probably UTF-16, so save it as UTF-8", lua_tostring(L, -1));
     if (status != LUA_OK)
         return status == LUA_ERRFILE ? 1 : lua_error(L);
     luaL_checkstack(L, arguments->argc, "too many arguments");

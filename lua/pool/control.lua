@@ -40,6 +40,7 @@ local Deferred = { __name = "pool.Deferred" }
 
 ---@param in_flight any
 function Deferred:__close(in_flight)
+    self.position = nil
     local ok, err = core.enclose(true, self.fn, in_flight)
     if not ok and in_flight == nil then
         error(err, 0)
@@ -48,11 +49,20 @@ function Deferred:__close(in_flight)
     end
 end
 
+function Deferred:__gc()
+    if self.position then
+        core.report(
+            ("the cleanup of pool.defer at %s never ran; it needs `local _ <close> =`"):format(self.position)
+        )
+    end
+end
+
 ---For `local _ <close> =`: calls `fn`, shielded, when the block ends.
 ---@param fn fun(in_flight: any)
 ---@return table
 function control.defer(fn)
-    return setmetatable({ fn = check.callable(fn, "pool.defer: the cleanup") }, Deferred)
+    check.callable(fn, "pool.defer: the cleanup")
+    return setmetatable({ fn = fn, position = core.position() }, Deferred)
 end
 
 ---@param ok boolean

@@ -182,4 +182,18 @@ test.real("too few descriptors give clear errors, and the script goes on", funct
     )
 end)
 
+test.real("a pool.defer that lacks <close> is reported", function()
+    for _, program in ipairs { test.command, test.stock_lua } do
+        local forgotten = run("pool.each({ 1 }, function()\nlocal _ = pool.defer(print) end)", program)
+        contains(forgotten.stderr, "pool.defer at (command line):2 never ran")
+        equal(run("local _ <close> = pool.defer(print)", program).stderr, "")
+    end
+end)
+
+test.real("a script in UTF-16 is named as such", function()
+    local result = test.luapool { test.write(test.folder() .. "/wide.lua", "\xFF\xFEx\0=\0001\0") }
+    equal(result.code, 1)
+    contains(result.stderr, "probably UTF-16")
+end)
+
 test.run()

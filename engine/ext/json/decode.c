@@ -136,6 +136,9 @@ static _Noreturn void fail_as_yajl_says(const decoder *self) {
         offset--;
     if (offset >= self->length)
         fail_at(self, offset, "json", "the text ends too early");
+    char found = self->text[offset];
+    if (strstr(message, "invalid char in") && found > ' ' && found <= '~')
+        fail_at(self, offset, "json", lua_pushfstring(self->L, "unexpected '%c'", found));
     fail_at(self, offset, "json", lua_pushlstring(self->L, problem, length));
 }
 
@@ -162,8 +165,10 @@ void lp_json_decode(lua_State *L, const char *text, size_t length, bool drop_nul
 
     size_t offset;
     const char *problem = lp_json_text_check(self.text, self.length, &offset);
-    if (problem)
-        fail_at(&self, offset, "json", problem);
+    if (problem) {
+        bool wide = strncmp(text, "\xFF\xFE", 2) == 0 || strncmp(text, "\xFE\xFF", 2) == 0;
+        fail_at(&self, offset, "json", wide ? "the text is UTF-16; save it as UTF-8" : problem);
+    }
 
     lp_json_arena arena;
     yajl_alloc_funcs memory = lp_json_arena_open(&arena, L);

@@ -9,7 +9,7 @@
 ---@class pool.TeamSetup
 ---@field path string?
 ---@field cpath string?
----@field globals table<string, true> the names of the caller's
+---@field globals table<string, true|"native"> the names of the caller's
 ---@field timeout integer?
 ---@field spread boolean items are lists of arguments, and results are lists too
 

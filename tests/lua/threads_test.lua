@@ -388,4 +388,12 @@ test.real("a child that os.execute starts on a thread can be signalled", functio
     test.equal({ ending[2], ending[3] }, { "signal", 15 })
 end)
 
+test.real("a native global, which no local could carry over, points to thread_init", function()
+    _G.next_word = ("word"):gmatch "%a+"
+    test.cleanup(function()
+        _G.next_word = nil
+    end)
+    test.raises("usage", "thread_init", pool.map, { 1 }, load "return next_word()", { threads = true })
+end)
+
 test.run()

@@ -21,9 +21,10 @@ local CANNOT_SEND = "a thread cannot be given the function"
 local function pack_setup(naming, settings, spread)
     local names = {}
     local function add_names(environment)
-        for name in next, environment do
+        for name, value in next, environment do
             if type(name) == "string" then
-                names[name] = true
+                names[name] = type(value) == "function" and values.author(value) ~= "user" and "native"
+                    or true
             end
         end
     end

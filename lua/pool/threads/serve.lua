@@ -27,7 +27,9 @@ local function furnish(setup)
     end
     local function missing(_, name)
         if setup.globals[name] then
-            local fix = "make it a local, which is copied to the thread"
+            local fix = setup.globals[name] == "native"
+                    and "a native function must come from a module, or from the host's thread_init"
+                or "make it a local, which is copied to the thread"
             errors.raise("usage", "the global '%s' exists only in the caller's state; %s", name, fix)
         end
     end

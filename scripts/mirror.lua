@@ -4,14 +4,15 @@ usage: mirror.lua URL FILE [--rate N] [--limit N] [--detail FIELD] [--header "NA
 
 Copies a paginated JSON API into FILE, one entry a line, in the API's order. FILE appears only when whole.
 A page is an array, or an object with an array in "data", "items" or "results". The next page's URL is in a
-Link header with rel="next", or in the object's "next".
+Link header with rel="next", or in the object's "next". Where pages have only numbers, put {} for the number,
+as in "URL?page={}": it counts from 1 until a page is empty.
 
-  --rate N          requests a second, pages and retries included (10)
+  --rate N          requests a second, pages and retries included (10); 0.5 is one in two seconds
   --limit N         entries at a time (4)
   --detail FIELD    save the document at the URL in each entry's FIELD, in place of the entry
   --header TEXT     send this header, to URL's own origin only
-  --resume JOURNAL  keep the --detail documents in JOURNAL until FILE is whole. Run again after a crash or a
-                    failure, it reads the pages again and fetches only the documents that it lacks
+  --resume JOURNAL  keep the pages in JOURNAL until FILE is whole, so that a run after a crash or a failure
+                    fetches only the rest. With --detail it keeps the documents, and reads the pages again
 ]]
 local command_line = require "lib.command_line"
 local http = require "pool.http"
@@ -19,7 +20,7 @@ local json = require "pool.json"
 local pool = require "pool"
 
 local options = command_line.parse(arg, USAGE, { command_line.url, command_line.text }, {
-    rate = command_line.count,
+    rate = command_line.positive,
     limit = command_line.count,
     detail = command_line.text,
     resume = command_line.text,
@@ -60,7 +61,7 @@ local function entries_of(page, url)
     return entries
 end
 
-local function next_page(response, page)
+local function linked_page(response, page)
     local reference = type(page.next) == "string" and page.next ~= "" and page.next or nil
     for target, parameters in (response.headers.link or ""):gmatch "<([^>]*)>([^<]*)" do
         reference = parameters:find ';%s*rel="?next%f[^%w-]' and target or reference
@@ -80,20 +81,49 @@ local function item_of(entry, page_url)
     return { id = http.resolve(page_url, reference) }
 end
 
+local is_numbered = first_page:find("{}", 1, true) ~= nil
+
+local function numbered_page(number)
+    return (first_page:gsub("{}", tostring(number)))
+end
+
+local function fetch_page(url)
+    local response = get(url)
+    local page, items = response:json(), {}
+    for index, entry in ipairs(entries_of(page, url)) do
+        items[index] = item_of(entry, response.url)
+    end
+    return { items = items, link = linked_page(response, page) }
+end
+
+local function page_at(url)
+    local resume = options.resume and not options.detail and { path = options.resume, name = url } or nil
+    return resume and pool.map({ url }, fetch_page, { resume = resume })[1] or fetch_page(url)
+end
+
 -- The next page is fetched only when the pool wants more items.
+local pages_read = 0
 local items <close> = pool.wrap(function()
-    local url, visited = first_page, {}
+    local url, visited, previous = numbered_page(1), {}, nil ---@type string?, table, string?
     while url do
         if visited[url] then
             error("the pages go in a circle, back to " .. url, 0)
         end
         visited[url] = true
-        local response = get(url)
-        local page = response:json()
-        for _, entry in ipairs(entries_of(page, url)) do
-            coroutine.yield(item_of(entry, response.url))
+        local page = page_at(url)
+        local content = is_numbered and json.encode(page.items) or nil
+        if content and content == previous then
+            error(url .. " repeats the page before it, so the pages would never end", 0)
         end
-        url = next_page(response, page)
+        for _, item in ipairs(page.items) do
+            coroutine.yield(item)
+        end
+        pages_read, previous = pages_read + 1, content
+        if is_numbered then
+            url = page.items[1] and numbered_page(pages_read + 1)
+        else
+            url = page.link
+        end
     end
 end)
 
@@ -124,7 +154,9 @@ end)
 local settings = {
     limit = options.limit or 4,
     ordered = true,
-    resume = options.resume and { path = options.resume, id = id_of, name = options.detail },
+    resume = options.resume
+        and options.detail
+        and { path = options.resume, id = id_of, name = options.detail },
 }
 local written = 0
 for outcome in pool.stream(items, line_of, settings) do
@@ -134,3 +166,6 @@ end
 assert(output():close())
 assert(os.rename(partial, path))
 print(("%d entries written to %s"):format(written, path))
+if pages_read == 1 and not is_numbered then
+    io.stderr:write "mirror: the first page links to no other; if pages have numbers, put {} in the URL\n"
+end

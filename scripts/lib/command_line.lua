@@ -16,13 +16,14 @@ command_line.count = {
         return count and count >= 1 and count or nil
     end,
 }
-command_line.seconds = {
-    wanted = "a number of seconds above 0",
+command_line.positive = {
+    wanted = "a number above 0",
     parse = function(word)
-        local seconds = tonumber(word)
-        return seconds and seconds > 0 and seconds or nil
+        local number = tonumber(word)
+        return number and number > 0 and number or nil
     end,
 }
+command_line.seconds = { wanted = "a number of seconds above 0", parse = command_line.positive.parse }
 command_line.folder = {
     wanted = "a folder",
     parse = function(word)

@@ -71,7 +71,7 @@ test.real("wrong arguments exit 2 with the usage, and no script has a default ho
         ["too many"] = { "linkcheck", url, url },
         ["must be an http or https URL, got site"] = { "mirror", "site", "out" },
         ["--limit must be an integer of 1 or more, got 0"] = { "linkcheck", url, "--limit", "0" },
-        ["--rate must be an integer of 1 or more, got nothing"] = { "mirror", url, "out", "--rate" },
+        ["--rate must be a number above 0, got nothing"] = { "mirror", url, "out", "--rate" },
         ["unknown option --fast"] = { "linkcheck", url, "--fast" },
     } do
         local result = run(table.unpack(words))
@@ -165,6 +165,31 @@ test.real("a failed mirror says why, and leaves the old file alone", function()
         )
         contains(result.stderr, part)
     end
+end)
+
+test.real("mirror counts pages for {}, and says when it may have missed some", function()
+    local api, path = servers.scripted(), test.folder() .. "/out"
+    servers.set(api, "/1", "[1,2]")
+    servers.set(api, "/2", '{"data":[3]}')
+    servers.set(api, "/3", "[]")
+    equal(run("mirror", api .. "/{}", path, "--rate", "99.5").stderr, "")
+    equal(test.read(path), "1\n2\n3\n")
+    contains(run("mirror", api .. "/1", path).stderr, "put {} in the URL")
+    contains(run("mirror", api .. "/1?ignored={}", path).stderr, "repeats the page before it")
+end)
+
+test.real("mirror --resume fetches only the pages that it lacks, and starts afresh once whole", function()
+    local api, folder = servers.scripted(), test.folder()
+    local function mirror()
+        return run("mirror", api .. "/1", folder .. "/out", "--resume", folder .. "/run.db").code
+    end
+    servers.set(api, "/1", '{"data":[1],"next":"2"}')
+    servers.set(api, "/2", "<html>")
+    equal(mirror(), 1)
+    servers.set(api, "/2", "[2]")
+    equal({ mirror(), test.read(folder .. "/out") }, { 0, "1\n2\n" })
+    equal(sorted_log(api), { "GET /1", "GET /2", "GET /2" })
+    equal({ mirror(), #sorted_log(api) }, { 0, 5 })
 end)
 
 test.run()

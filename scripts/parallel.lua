@@ -4,7 +4,8 @@ usage: parallel.lua [OPTIONS] COMMAND [ARGUMENTS]
 
 Runs COMMAND once for each line of stdin that is not blank. The line replaces every {}, or is added as the
 last argument. No shell reads it. For a pipeline, write: parallel.lua sh -c 'sort "$1" | uniq' sh {}
-A job's output is printed in one piece when it ends. Exits 1 if any job failed.
+A job's output is printed in one piece when it ends. Failed jobs are listed last, with the end of their
+stderr, and the exit status is then 1.
 
   -j, --jobs N        jobs at a time (the number of processors)
   -k, --keep-order    print in the order of the lines
@@ -90,13 +91,6 @@ local function print_output(result)
     io.stderr:write(result.stderr)
 end
 
-local function reason_for(err)
-    if not err.result then
-        return err.message
-    end
-    return err.result.signal and "ended by signal " .. err.result.signal or "exit code " .. err.result.code
-end
-
 local jobs, failures = 0, {}
 
 local function run_all()
@@ -116,10 +110,8 @@ local function run_all()
             print_output(result)
         end
         if not outcome.ok then
-            table.insert(
-                failures,
-                { key = outcome.key, line = outcome.item, why = reason_for(outcome.error) }
-            )
+            local why = outcome.error.message:gsub("%s*\n%s*", " | ")
+            table.insert(failures, { key = outcome.key, line = outcome.item, why = why })
         end
     end
 end

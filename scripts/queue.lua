@@ -55,7 +55,10 @@ function commands.delete(queue)
 end
 
 local command, url, name = commands[arg[1]], arg[2] == "-" and os.getenv "REDIS_URL" or arg[2], arg[3]
-if not command or not name then
+if arg[1] == "--help" then
+    io.write(USAGE)
+    os.exit(0)
+elseif not command or not name then
     io.stderr:write(USAGE)
     os.exit(2)
 end

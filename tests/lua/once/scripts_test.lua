@@ -88,7 +88,12 @@ end)
 test.real("parallel runs every job, lists the failures and exits 1", function()
     local result = run("parallel", { "-k", "sh", "-c", 'echo "out $1"; exit "$1"', "sh" }, "3\n0\n1\n")
     test.equal({ result.code, result.stdout }, { 1, "out 3\nout 0\nout 1\n" })
-    test.equal(result.stderr, "parallel: 2 of 3 jobs failed\n  3: exit code 3\n  1: exit code 1\n")
+    test.equal(
+        result.stderr,
+        "parallel: 2 of 3 jobs failed\n  3: sh exited with code 3\n  1: sh exited with code 1\n"
+    )
+    local loud = run("parallel", { "sh", "-c", 'printf "no %s\\nhere\\n" "$1" >&2; exit 1', "sh" }, "x\n")
+    test.contains(loud.stderr, "failed\n  x: sh exited with code 1: no x | here\n")
     test.contains(run("parallel", { "no-such-program" }, "x\n").stderr, "x: cannot run no-such-program")
 end)
 
@@ -198,6 +203,12 @@ test.real("wrong arguments name the problem and exit 2", function()
         local result = run(case[1], case[2])
         test.equal({ result.code, result.stdout }, { 2, "" })
         test.contains(result.stderr, case[3])
+    end
+end)
+
+test.real("--help prints the usage and succeeds", function()
+    for name in ("checksum linkcheck mirror parallel pipeline queue wordcount"):gmatch "%a+" do
+        test.contains(output_of(name, { "--help" }), "usage: " .. name .. ".lua")
     end
 end)
 

@@ -36,25 +36,6 @@ static int context_set_attempt(lua_State *L) {
     return 0;
 }
 
-/* carry_on(key) -> whether a worker of a keyed crew may run another item in place of the one that has
- * just succeeded, without going back to the worker loop. If so, that item has this key. */
-static int context_carry_on(lua_State *L) {
-    lp_engine *engine = lp_engine_of(L);
-    const lp_fiber *worker = engine->current;
-    const lp_crew *crew = lp_crew_of(worker);
-    if (!crew || crew->source != LP_SOURCE_KEYED || crew->stopped || !lp_worker_is_undisturbed(worker))
-        return 0;
-    if (lp_slice_over(engine)) {
-        engine->slice.countdown = 0; /* so that the worker loop finds the same */
-        return 0;
-    }
-    lua_rawgeti(L, LUA_REGISTRYINDEX, crew->anchor);
-    lua_getiuservalue(L, -1, LP_CREW_KEYS);
-    lua_pushvalue(L, 1);
-    lua_rawsetp(L, -2, worker);
-    return 1;
-}
-
 /* fiber() -> a key that stands for the running fiber */
 static int context_fiber(lua_State *L) {
     lua_pushlightuserdata(L, lp_engine_of(L)->current);
@@ -176,7 +157,6 @@ int lp_open_core(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"current", context_current},
         {"set_attempt", context_set_attempt},
-        {"carry_on", context_carry_on},
         {"fiber", context_fiber},
         {"enclosing", context_enclosing},
         {"is_watched", context_is_watched},
@@ -202,6 +182,7 @@ int lp_open_core(lua_State *L) {
     lp_add_doze_functions(L);
     lp_add_frame_functions(L);
     lp_add_generator_functions(L);
+    lp_add_inbox_functions(L);
     lp_add_queue_functions(L);
     lua_pushinteger(L, LP_FOREVER);
     lua_setfield(L, -2, "FOREVER");

@@ -189,10 +189,11 @@ static int crew_new(lua_State *L) {
     lua_setiuservalue(L, CREW, LP_CREW_RESULTS);
     lua_getfield(L, PLAN, "deliver");
     lua_getfield(L, PLAN, "finish");
-    lua_newtable(L);
+    lua_getfield(L, PLAN, "outcome");
+    luaL_getsubtable(L, PLAN, "keys");
     lua_pushvalue(L, -1);
     lua_setiuservalue(L, CREW, LP_CREW_KEYS);
-    lua_pushcclosure(L, lp_worker_main, LP_UP_KEYS + (crew->timed ? lp_outcome_push_fields(L) : 0));
+    lua_pushcclosure(L, lp_worker_main, LP_UP_KEYS);
     lua_setiuservalue(L, CREW, LP_CREW_WORKER);
 
     luaL_argcheck(L, crew->keeps || !(crew->streams || (crew->timed && crew->direct)), PLAN, "no results");
@@ -285,6 +286,7 @@ void lp_add_crew_functions(lua_State *L) {
         {"cancel_item", crew_cancel_item},
         {"put", lp_outcome_put},
         {"take", lp_outcome_take},
+        {"reader", lp_outcome_reader},
         {"await", lp_outcome_await},
         {"count", crew_count},
         {NULL, NULL},

@@ -21,8 +21,8 @@ enum {
     LP_CREW_FAULT,
     LP_CREW_VALUES = LP_CREW_FAULT
 };
-/* The upvalues of its worker function. The names of an outcome's fields follow, if it stores those. */
-enum { LP_UP_CREW = 1, LP_UP_SOURCE, LP_UP_CALL, LP_UP_RESULTS, LP_UP_DELIVER, LP_UP_FINISH, LP_UP_KEYS };
+/* The upvalues of its worker function. */
+enum { LP_UP_CREW = 1, LP_UP_SOURCE, LP_UP_CALL, LP_UP_RESULTS, LP_UP_DELIVER, LP_UP_FINISH, LP_UP_OUTCOME, LP_UP_KEYS };
 /* A worker's stack. It is kept this short so that a coroutine's first stack suffices. */
 enum { LP_AT_HANDLER = 1, LP_AT_CALL, LP_AT_ITEM, LP_AT_VALUE, LP_AT_SECOND };
 
@@ -98,13 +98,13 @@ static inline bool lp_results_reduce(lua_State *L, int first) {
     return true;
 }
 
-/* Pushes the upvalues that lp_outcome_store needs, and returns how many. */
-int lp_outcome_push_fields(lua_State *L);
-/* For a worker whose item and value are on its stack: stores a successful outcome. */
-void lp_outcome_store(lua_State *L, lp_crew *crew, const lp_fiber *worker);
-/* The methods crew:put(outcome, position), crew:take() and crew:await(name). */
+/* For a worker whose item and value are on its stack: stores a successful outcome. Its end becomes
+ * the start of an item that follows at once, which saves reading the clock again. */
+void lp_outcome_store(lua_State *L, lp_crew *crew, lp_fiber *worker);
+/* The methods crew:put(outcome, position), crew:take(), crew:reader(fn) and crew:await(name). */
 int lp_outcome_await(lua_State *L);
 int lp_outcome_put(lua_State *L);
+int lp_outcome_reader(lua_State *L);
 int lp_outcome_take(lua_State *L);
 
 /* The function that each worker runs (worker.c). */

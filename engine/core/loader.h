@@ -32,6 +32,7 @@ void lp_add_crew_functions(lua_State *L);
 void lp_add_doze_functions(lua_State *L);
 void lp_add_frame_functions(lua_State *L);
 void lp_add_generator_functions(lua_State *L);
+void lp_add_inbox_functions(lua_State *L);
 void lp_add_queue_functions(lua_State *L);
 
 #endif

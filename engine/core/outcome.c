@@ -1,26 +1,5 @@
-/* Successful outcomes, made without a call into Lua, and a stream's ring of those not yet read. */
+/* The short way for a successful outcome, and a stream's ring of those not yet read. */
 #include "crew.h"
-
-enum {
-    OK = LP_UP_KEYS + 1,
-    VALUE,
-    KEY,
-    ITEM,
-    ATTEMPTS,
-    WORKER,
-    STARTED,
-    ELAPSED,
-    FIELDS = ELAPSED - LP_UP_KEYS
-};
-
-int lp_outcome_push_fields(lua_State *L) {
-    static const char *const names[FIELDS] = {"ok",       "value",  "key",     "item",
-                                              "attempts", "worker", "started", "elapsed"};
-    luaL_checkstack(L, FIELDS + LUA_MINSTACK, NULL);
-    for (int i = 0; i < FIELDS; i++)
-        lua_pushstring(L, names[i]);
-    return FIELDS;
-}
 
 static lua_Integer slot_of(const lp_crew *crew, lua_Integer position) {
     return crew->ring ? (position - 1) % crew->ring + 1 : position;
@@ -37,19 +16,18 @@ static void put(lua_State *L, lp_crew *crew, int results, lua_Integer position) 
     lp_wake_all(crew->engine, &crew->readers);
 }
 
-#define SET(field, push) (lua_pushvalue(L, lua_upvalueindex(field)), push, lua_rawset(L, LP_AT_SECOND))
-
-void lp_outcome_store(lua_State *L, lp_crew *crew, const lp_fiber *worker) {
-    lp_time started = worker->started;
-    lua_createtable(L, 0, FIELDS);
-    SET(OK, lua_pushboolean(L, true));
-    SET(VALUE, lua_pushvalue(L, LP_AT_VALUE));
-    SET(KEY, lua_pushinteger(L, worker->index));
-    SET(ITEM, lua_pushvalue(L, LP_AT_ITEM));
-    SET(ATTEMPTS, lua_pushinteger(L, worker->attempt));
-    SET(WORKER, lua_pushinteger(L, worker->worker));
-    SET(STARTED, lua_pushnumber(L, lp_clock_seconds(crew->engine, started)));
-    SET(ELAPSED, lua_pushnumber(L, (double)(lp_clock_now(crew->engine) - started) / LP_SECOND));
+void lp_outcome_store(lua_State *L, lp_crew *crew, lp_fiber *worker) {
+    lp_time ended = lp_clock_now(crew->engine);
+    lua_pushvalue(L, lua_upvalueindex(LP_UP_OUTCOME));
+    lua_pushvalue(L, LP_AT_VALUE);
+    lua_pushinteger(L, worker->index);
+    lua_pushvalue(L, LP_AT_ITEM);
+    lua_pushinteger(L, worker->attempt);
+    lua_pushinteger(L, worker->worker);
+    lua_pushnumber(L, lp_clock_seconds(crew->engine, worker->started));
+    lua_pushnumber(L, (double)(ended - worker->started) / LP_SECOND);
+    worker->started = ended;
+    lua_call(L, 7, 1);
     put(L, crew, lua_upvalueindex(LP_UP_RESULTS), worker->index);
 }
 
@@ -64,19 +42,50 @@ int lp_outcome_put(lua_State *L) {
     return 0;
 }
 
-int lp_outcome_take(lua_State *L) {
-    lp_crew *crew = lp_instance_check(L, 1);
-    if (crew->taken == crew->stored)
-        return 0;
+/* Pushes the next outcome of the table at `results`. False, perhaps with nil pushed, if it is not there. */
+static bool take(lua_State *L, lp_crew *crew, int results) {
     lua_Integer slot = slot_of(crew, crew->taken + 1);
-    lua_getiuservalue(L, 1, LP_CREW_RESULTS);
-    if (lua_rawgeti(L, -1, slot) == LUA_TNIL)
-        return 0;
+    if (crew->taken == crew->stored || lua_rawgeti(L, results, slot) == LUA_TNIL)
+        return false;
     lua_pushnil(L);
-    lua_rawseti(L, -3, slot);
+    lua_rawseti(L, results, slot);
     crew->taken++;
     if (crew->ring && !crew->summoned && lp_engine_of(L))
         lp_crew_staff(L, crew);
+    return true;
+}
+
+int lp_outcome_take(lua_State *L) {
+    lp_crew *crew = lp_instance_check(L, 1);
+    lua_getiuservalue(L, 1, LP_CREW_RESULTS);
+    return take(L, crew, lua_gettop(L));
+}
+
+/* A reader's upvalues follow the engine's box. */
+enum { READER_CREW = 2, READER_RESULTS, READER_OTHERWISE };
+
+static int otherwise_returned(lua_State *L, int status, lua_KContext context) {
+    (void)status, (void)context;
+    return lua_gettop(L);
+}
+
+static int read_outcome(lua_State *L) {
+    if (take(L, lua_touserdata(L, lua_upvalueindex(READER_CREW)), lua_upvalueindex(READER_RESULTS)))
+        return 1;
+    lua_settop(L, 1);
+    lua_pushvalue(L, lua_upvalueindex(READER_OTHERWISE));
+    lua_insert(L, 1);
+    lua_callk(L, 1, LUA_MULTRET, 0, otherwise_returned);
+    return lua_gettop(L);
+}
+
+int lp_outcome_reader(lua_State *L) {
+    lp_instance_check(L, 1);
+    lp_engine_push_box(L);
+    lua_pushvalue(L, 1);
+    lua_getiuservalue(L, 1, LP_CREW_RESULTS);
+    lua_pushvalue(L, 2);
+    lua_pushcclosure(L, read_outcome, READER_OTHERWISE);
     return 1;
 }
 

@@ -40,7 +40,7 @@ static inline bool is_plain_success(const lp_fiber *worker, int status) {
 }
 
 /* Keeps an item's results as the plan asks. False, with nothing done, unless it plainly succeeded. */
-static inline bool store_directly(lua_State *L, lp_crew *crew, const lp_fiber *worker, int status) {
+static inline bool store_directly(lua_State *L, lp_crew *crew, lp_fiber *worker, int status) {
     if (!crew->direct || !is_plain_success(worker, status))
         return false;
     if (!crew->keeps && lua_gettop(L) == ITEM)
@@ -117,10 +117,8 @@ static void deliver_item(lua_State *L, lp_crew *crew, lp_fiber *worker, int stat
 static inline int call_item(lua_State *L, lp_crew *crew, lp_fiber *worker) {
     worker->index = ++crew->pulled;
     worker->attempt = 1;
-    if (crew->timed) {
+    if (crew->timed)
         lua_copy(L, SECOND, ITEM);
-        worker->started = lp_clock_now(crew->engine);
-    }
     return call_as(L, worker, LP_STAGE_CALL, 1, LUA_MULTRET);
 }
 
@@ -143,10 +141,11 @@ static void pull_returned(lua_State *L, lp_crew *crew, lp_fiber *worker, int sta
     }
     lua_copy(L, VALUE, ITEM);
     lua_settop(L, ITEM);
+    if (crew->timed)
+        worker->started = lp_clock_now(crew->engine);
     if (worker->base.reason) { /* stopped during the pull: the item is given up, but not in silence */
         worker->index = ++crew->pulled;
         worker->attempt = 0;
-        worker->started = lp_clock_now(crew->engine);
         lua_pushnil(L);
         lua_pushnil(L);
         deliver(L, crew, worker, false);
@@ -197,16 +196,20 @@ static inline bool may_pull(const lp_crew *crew) {
     return !crew->stopped && !crew->scope.reason && crew->pulled != crew->length;
 }
 
-/* Runs an item of a range or a list. If that did not wait, the next are unlikely to, and get a sprint.
- * True if the last item is still to be delivered, with this `status`. */
+/* Runs items of a range or a list. After one that did not wait, the next get a sprint, unless they are
+ * timed. True if the last item is still to be delivered, with this `status`. */
 static inline bool run_counted(lua_State *L, lp_crew *crew, lp_fiber *worker, int *status) {
-    lua_pushvalue(L, CALL);
-    push_counted_item(L, crew, crew->pulled + 1);
-    *status = call_item(L, crew, worker);
-    if (!store_directly(L, crew, worker, *status))
-        return true;
-    if (crew->timed || !may_pull(crew) || --crew->engine->slice.countdown <= 0)
-        return false;
+    if (crew->timed)
+        worker->started = lp_clock_now(crew->engine);
+    do {
+        lua_pushvalue(L, CALL);
+        push_counted_item(L, crew, crew->pulled + 1);
+        *status = call_item(L, crew, worker);
+        if (!store_directly(L, crew, worker, *status))
+            return true;
+        if (!may_pull(crew) || !lp_crew_has_room(crew) || --crew->engine->slice.countdown <= 0)
+            return false;
+    } while (crew->timed);
     lua_pushcfunction(L, lp_sprint);
     lua_pushvalue(L, CALL);
     lua_pushvalue(L, UP(SOURCE));

@@ -57,9 +57,7 @@ function mapping.each(call)
     return run_direct(call, nil)
 end
 
----Takes the arguments of `deliver`, after the call's name.
----@param name string?
----@param ok boolean
+---Takes the arguments of `deliver`, after `ok`. The worker loop calls it too.
 ---@param value any
 ---@param key any
 ---@param item any
@@ -68,9 +66,10 @@ end
 ---@param started number
 ---@param elapsed number
 ---@return pool.Outcome
-function mapping.outcome(name, ok, value, key, item, attempts, worker, started, elapsed)
-    local outcome = {
-        ok = ok,
+function mapping.success(value, key, item, attempts, worker, started, elapsed)
+    return {
+        ok = true,
+        value = value,
         key = key,
         item = item,
         attempts = attempts,
@@ -78,13 +77,24 @@ function mapping.outcome(name, ok, value, key, item, attempts, worker, started, 
         started = started,
         elapsed = elapsed,
     }
-    if ok then
-        outcome.value = value or false
-        if attempts == 0 then
-            outcome.replayed = true
-        end
-    else
+end
+
+---Takes the arguments of `deliver`, after the call's name.
+---@param name string?
+---@param ok boolean
+---@param value any
+---@param key any
+---@param item any
+---@param attempts integer
+---@param ... any
+---@return pool.Outcome
+function mapping.outcome(name, ok, value, key, item, attempts, ...)
+    local outcome = mapping.success(value or false, key, item, attempts, ...)
+    if not ok then
+        outcome.ok, outcome.value = false, nil
         outcome.error = errors.of_item(value, name, key, item, attempts)
+    elseif attempts == 0 then
+        outcome.replayed = true
     end
     return outcome
 end
@@ -94,6 +104,7 @@ end
 function mapping.settle(call)
     local outcomes, raised = new_results(call), nil
     call.timed, call.direct, call.results, call.settles = true, true, outcomes, true
+    call.outcome = mapping.success
     function call.deliver(ok, value, key, ...)
         if ok ~= nil and key ~= nil then
             outcomes[key] = mapping.outcome(call.name, ok, value, key, ...)

@@ -16,14 +16,6 @@ local tasks = require "pool.task"
 local Pool = { __name = "pool.Pool" }
 Pool.__index = Pool
 
----@param shop pool.Workshop
----@param label string
-local function check_open(shop, label)
-    if shop.closed then
-        errors.raise("closed", "%s: the pool is closed", label)
-    end
-end
-
 ---What `backlog`, `group` and `priority` ask of a submission.
 ---@param shop pool.Workshop
 ---@param task pool.Submission
@@ -37,7 +29,7 @@ local function vet(shop, task, ...)
         while most and shop.queued >= most and not shop.closed and not shop.slots:enclosing_task() do
             shop.room:wait "pool:submit"
         end
-        check_open(shop, "pool:submit")
+        shop:check_open "pool:submit"
     end)
     if not ok then
         shop.flow:dismiss(task)
@@ -50,18 +42,15 @@ end
 ---@param ... any
 ---@return pool.Task
 function Pool:submit(fn, ...)
-    if type(fn) ~= "function" then
-        check.receiver(self, Pool, "pool:submit")
-        check.callable(fn, "pool:submit: the task")
-    end
+    check.receiver(self, Pool, "pool:submit")
     local shop = self.shop
-    local task = setmetatable({ fn = fn, payload = ..., key = 0, backlog = false }, shop.task_class)
-    if select("#", ...) ~= 1 then
-        task.arguments = select("#", ...) == 0 and tasks.NOTHING or table.pack(...)
+    check.callable(fn, "pool:submit: the task")
+    local count, payload = select("#", ...), ...
+    local task = setmetatable({ fn = fn, payload = payload, key = 0, backlog = false }, shop.task_class)
+    if count ~= (payload == nil and 0 or 1) then
+        task.arguments = table.pack(...)
     end
-    if shop.vets or shop.closed then
-        vet(shop, task, ...)
-    end
+    vet(shop, task, ...)
     local key = shop.submitted + 1
     task.key, shop.submitted, shop.queued, shop.open = key, key, shop.queued + 1, shop.open + 1
     shop.backlog:push(task)
@@ -104,7 +93,7 @@ end
 ---@return pool.Call
 local function plan_call(shop, name, items, fn, given)
     local label = "pool:" .. name
-    check_open(shop, label)
+    shop:check_open(label)
     local call =
         plans.new(label, items, fn, options.parse_for_pool(name, given, label, shop.settings), shop.flow)
     function call.on_start()
@@ -172,8 +161,8 @@ end
 ---@param label string
 ---@return boolean waited
 local function drain(shop, label)
-    local waited = shop.open > 0
-    while shop.open > 0 do
+    local waited = shop:counts() > 0
+    while shop:counts() > 0 do
         shop.idle:wait(label)
     end
     return waited
@@ -198,11 +187,13 @@ function Pool:resize(limit)
         require("pool.threads.caller").check_limit(limit, "pool:resize: limit")
     end
     self.shop.slots:resize(limit)
+    self.shop:note_change()
 end
 
 ---Starts nothing more until `resume`. Running tasks go on.
 function Pool:pause()
     self.shop.flow.paused = true
+    self.shop:note_change()
 end
 
 function Pool:resume()
@@ -218,13 +209,8 @@ end
 ---@return {limit: number, running: integer, queued: integer, done: integer, failed: integer}
 function Pool:stats()
     local shop, slots = self.shop, self.shop.slots
-    return {
-        limit = slots.limit,
-        running = slots.running,
-        queued = shop.queued,
-        done = shop.done,
-        failed = shop.failed,
-    }
+    local _, queued, done = shop:counts()
+    return { limit = slots.limit, running = slots.running, queued = queued, done = done, failed = shop.failed }
 end
 
 ---A stream that nobody reads any more would keep its pool busy for ever.
@@ -276,6 +262,7 @@ end
 return function(given)
     local shop = Workshop.new(options.parse("new", given, "pool.new"))
     local pool = setmetatable({ shop = shop }, Pool)
+    pool.submit = shop.inbox and shop.inbox.queue.submit -- the same, in C
     pool.place = ownership.own {
         close = function(err)
             Pool.__close(pool, err)
@@ -285,7 +272,7 @@ return function(given)
         end,
         unfinished = function()
             local text = "a pool was not closed, so its unfinished tasks (%d) are cancelled"
-            return shop.open > 0 and text:format(shop.open) or nil
+            return shop:counts() > 0 and text:format(shop:counts()) or nil
         end,
     }
     return pool

@@ -134,7 +134,7 @@ local function collect_outcomes(stream, positions)
     local call = stream.call
     local yields_failures = call.settings.on_error == "finish"
     call.timed, call.direct, call.results = true, true, {}
-    call.streams, call.ordered = true, call.settings.ordered
+    call.streams, call.ordered, call.outcome = true, call.settings.ordered, mapping.success
     function call.deliver(ok, value, key, item, attempts, ...)
         if ok or (ok == false and yields_failures and key ~= nil and not core.cancelled()) then
             local outcome = mapping.outcome(call.name, ok or false, value, key, item, attempts, ...)
@@ -161,6 +161,10 @@ return function(call)
     collect_outcomes(stream, positions)
     plans.start(call)
     stream.crew = call.crew
+    if not stream.after_read then -- an outcome that is there can be read without running Lua
+        local read = call.crew:reader(Stream.__call)
+        setmetatable(stream, { __name = Stream.__name, __call = read, __close = Stream.__close, __metatable = Stream })
+    end
     stream.place = ownership.own {
         close = function(err)
             Stream.__close(stream, err)

@@ -14,8 +14,8 @@ local errors = require "pool.errors"
 ---@class pool.Submission: pool.Entry, pool.Task
 ---@field pool pool.Workshop from its metatable
 ---@field fn function|string the function while queued or running; then how it ended
----@field payload any its one argument; then its one result, or its error
----@field arguments? table if there is not exactly one
+---@field payload any its first argument; then its one result, or its error
+---@field arguments? table unless `payload` is the only one, or there is none
 ---@field results? table if there is not exactly one
 ---@field waiters? pool.WaitQueue
 ---@field unseen? pool.Place among the failures that nobody has been told of
@@ -101,6 +101,8 @@ function tasks.call(task)
     local arguments = task.arguments
     if arguments then
         return keep_results(task, task.fn(table.unpack(arguments, 1, arguments.n)))
+    elseif task.payload == nil then
+        return keep_results(task, task.fn())
     end
     return keep_results(task, task.fn(task.payload))
 end

@@ -5,9 +5,11 @@
 local Backlog = require "pool.backlog"
 local Failures = require "pool.failures"
 local Flow = require "pool.flow"
+local Inbox = require "pool.inbox"
 local Line = require "pool.line"
 local Slots = require "pool.slots"
 local admission = require "pool.admission"
+local check = require "pool.check"
 local core = require "pool.core"
 local errors = require "pool.errors"
 local plans = require "pool.plan"
@@ -18,6 +20,7 @@ local tasks = require "pool.task"
 ---@field flow pool.Flow
 ---@field slots pool.Slots
 ---@field backlog pool.Backlog
+---@field inbox? pool.Inbox the backlog, unless an option has a say in each submission
 ---@field task_class table
 ---@field main pool.Plan
 ---@field call function
@@ -27,21 +30,45 @@ local tasks = require "pool.task"
 ---@field running table<pool.Fiber, pool.Submission>
 ---@field unseen pool.Line of errors
 ---@field submitted integer
----@field queued integer
----@field open integer tasks and mapping calls that have not ended
+---@field queued integer these three leave out what the inbox counts; read them with `counts`
+---@field open integer
 ---@field done integer
 ---@field failed integer
 ---@field idle pool.WaitQueue
 ---@field room pool.WaitQueue submitters that the option `backlog` holds back
----@field vets boolean an option has a say in each submission
 ---@field closed boolean
 local Workshop = {}
 Workshop.__index = Workshop
 
+---@return integer open tasks and mapping calls that have not ended
+---@return integer queued
+---@return integer done
+function Workshop:counts()
+    if not self.inbox then
+        return self.open, self.queued, self.done
+    end
+    local submitted, relayed = self.inbox.queue.counts()
+    return self.open + submitted - relayed, self.queued + submitted - relayed, self.done + relayed
+end
+
+---@param label string
+function Workshop:check_open(label)
+    if self.closed then
+        errors.raise("closed", "%s: the pool is closed", label)
+    end
+end
+
+---Makes a relay look at the pause and the limit again.
+function Workshop:note_change()
+    if self.inbox then
+        self.inbox.queue.interrupt()
+    end
+end
+
 ---One task or call has ended.
 function Workshop:count_end()
     self.open = self.open - 1
-    if self.open == 0 then
+    if self:counts() == 0 then
         self.idle:wake_all()
     end
 end
@@ -127,8 +154,8 @@ function Workshop:start_crew(backlog, finish)
         return task
     end
     plan.source = { kind = "keyed", from = admission.from_backlog(plan, self.flow, backlog, taken, true) }
-    if not self.main and self.call == tasks.call and not (self.vets or self.flow.gated) then
-        plan.call = require "pool.relay"(self, plan)
+    if not self.main and self.inbox and self.call == tasks.call and not self.flow.gated then
+        plan.call, plan.keys = self.inbox:relaying(self.flow, plan.ticket), self.inbox.keys
     end
     plan.crew = core.crew(plan)
     return plan
@@ -146,7 +173,6 @@ function Workshop.new(settings)
         settings = settings,
         flow = flow,
         slots = slots,
-        backlog = Backlog.new(flow),
         helpers = Line.new(),
         calls = Line.new(),
         running = {},
@@ -158,19 +184,25 @@ function Workshop.new(settings)
         failed = 0,
         idle = core.queue(),
         room = core.queue(),
-        vets = flow.ranks or settings.backlog ~= nil,
         closed = false,
     }, Workshop)
+    self.task_class = tasks.class(self)
+    if not (flow.ranks or settings.backlog) then
+        self.inbox = Inbox.new(self, function(fn)
+            check.callable(fn, "pool:submit: the task")
+            self:check_open "pool:submit"
+        end)
+    end
+    self.backlog = self.inbox --[[@as pool.Backlog?]] or Backlog.new(flow)
     if settings.progress or core.watching then
         self.watch = require("pool.observe.watch").pool(self)
     end
     self.call = plans.wrap_call(call, settings, flow, self.watch)
-    self.task_class = tasks.class(self)
     self.main = self:start_crew(self.backlog, function()
         self.closed = true
         self.room:wake_all()
         self:cancel()
-        while self.open > 0 do
+        while self:counts() > 0 do
             self.idle:join "the pool's tasks"
         end
         for _, plan in ipairs(self.helpers:values()) do

@@ -39,6 +39,8 @@
 ---@field deliver pool.Deliver must not raise
 ---@field finish fun(owner: pool.Owner?) run by the last worker to leave
 ---@field results? table
+---@field outcome? function makes what `direct` stores in a timed plan, from the arguments of `deliver` after `ok`
+---@field keys? table<pool.Fiber, any> where a keyed crew notes the key that each worker runs
 ---@field direct? boolean successes go straight into `results`; a wrapper of `deliver` must clear it
 ---@field timed? boolean `deliver` gets `started` and `elapsed`, and `direct` stores outcomes
 ---@field streams? boolean `results` holds outcomes until they are taken
@@ -56,9 +58,20 @@
 ---@field cancel fun(self)
 ---@field put fun(self, outcome: pool.Outcome, position: integer?) adds to a stream
 ---@field take fun(self): pool.Outcome? a stream's next outcome, if it is there
+---@field reader fun(self, otherwise: function): function `take`, which calls `otherwise` if it finds nothing
 ---@field await fun(self, name: string): ended: true? waits until an outcome is stored or the crew ends
 ---@field count fun(self): pulled: integer, running: integer
 ---@field cancel_item fun(self, worker: pool.Fiber)
+
+---The functions of engine/core/inbox.c.
+---@class pool.InboxQueue
+---@field submit fun(pool: pool.Pool, fn: function, ...): pool.Task
+---@field peek fun(): pool.Submission?
+---@field pop fun(): pool.Submission?
+---@field remove fun(key: integer)
+---@field relay fun(task: pool.Submission, value: any): pool.Submission?, ...
+---@field interrupt fun()
+---@field counts fun(): submitted: integer, relayed: integer
 
 ---@class pool.RawGenerator
 ---@field resume fun(self, ...): string, ...
@@ -80,13 +93,13 @@
 ---@field leave_simulation fun(outer_epoch: integer?)
 ---@field queue fun(): pool.WaitQueue
 ---@field crew fun(plan: pool.Plan): pool.Crew
+---@field inbox fun(...): pool.InboxQueue
 ---@field list fun(length: integer): table
 ---@field generator fun(fn: function): pool.RawGenerator
 ---@field attempt fun(timeout: integer?, fn: function, ...): boolean, ... a scope; errors become objects
 ---@field enclose fun(shield: boolean, fn: function, ...): boolean, ... a scope; errors pass as they are
 ---@field current fun(): {key: any, worker: integer, attempt: integer}?
 ---@field set_attempt fun(attempt: integer)
----@field carry_on fun(key: any): any true if the worker may run another item at once
 ---@field fiber fun(): pool.Fiber
 ---@field enclosing fun(set: table<pool.Fiber, any>): pool.Fiber?
 ---@field cancelled fun(): cancelled: boolean, told: boolean

@@ -165,12 +165,13 @@ end
 function progress.of_pool(watch, shop)
     local function count()
         local running = shop.slots.running
-        local total = shop.done + shop.failed + running + shop.queued ---@type integer?
+        local _, queued, done = shop:counts()
+        local total = done + shop.failed + running + queued ---@type integer?
         for _, call in ipairs(shop.calls:values()) do
             local length = call.source.length
             total = total and length and total + length - call.crew:count() - (call.replayed or 0)
         end
-        return { total = total, done = shop.done, failed = shop.failed, running = running, replayed = 0 }
+        return { total = total, done = done, failed = shop.failed, running = running, replayed = 0 }
     end
     report(watch, shop.settings.progress, count, function()
         shop.main.crew:cancel()

@@ -113,7 +113,8 @@ function caller.for_tasks(settings)
         if not (sent[fn] and same_upvalues(upvalues, sent[fn].upvalues)) then
             sent[fn] = { upvalues = upvalues, parcel = values.parcel(fn, namings.new(), CANNOT_SEND) }
         end
-        local results, err = run(team, naming, sent[fn].parcel, task.arguments or { task.payload, n = 1 })
+        local arguments = task.arguments or { task.payload, n = task.payload == nil and 0 or 1 }
+        local results, err = run(team, naming, sent[fn].parcel, arguments)
         if not results then
             return nil, err
         end

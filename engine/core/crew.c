@@ -280,16 +280,11 @@ static int crew_list(lua_State *L) {
 
 void lp_add_crew_functions(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"join", crew_join},
-        {"stop", crew_stop},
-        {"cancel", crew_cancel},
-        {"cancel_item", crew_cancel_item},
-        {"put", lp_outcome_put},
-        {"take", lp_outcome_take},
-        {"reader", lp_outcome_reader},
-        {"await", lp_outcome_await},
-        {"count", crew_count},
-        {NULL, NULL},
+        {"join", crew_join},           {"stop", crew_stop},
+        {"cancel", crew_cancel},       {"cancel_item", crew_cancel_item},
+        {"put", lp_outcome_put},       {"take", lp_outcome_take},
+        {"reader", lp_outcome_reader}, {"await", lp_outcome_await},
+        {"count", crew_count},         {NULL, NULL},
     };
     lp_class_add(L, "crew", crew_new, methods);
     lua_pushcfunction(L, crew_list);

@@ -22,7 +22,16 @@ enum {
     LP_CREW_VALUES = LP_CREW_FAULT
 };
 /* The upvalues of its worker function. */
-enum { LP_UP_CREW = 1, LP_UP_SOURCE, LP_UP_CALL, LP_UP_RESULTS, LP_UP_DELIVER, LP_UP_FINISH, LP_UP_OUTCOME, LP_UP_KEYS };
+enum {
+    LP_UP_CREW = 1,
+    LP_UP_SOURCE,
+    LP_UP_CALL,
+    LP_UP_RESULTS,
+    LP_UP_DELIVER,
+    LP_UP_FINISH,
+    LP_UP_OUTCOME,
+    LP_UP_KEYS
+};
 /* A worker's stack. It is kept this short so that a coroutine's first stack suffices. */
 enum { LP_AT_HANDLER = 1, LP_AT_CALL, LP_AT_ITEM, LP_AT_VALUE, LP_AT_SECOND };
 

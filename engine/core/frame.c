@@ -6,6 +6,8 @@
 #include "loader.h"
 
 enum { FRAME = 1, HANDLER, RESULTS };
+/* The frame that ended last, unless it has been taken again. Calls that never wait all use the same one. */
+#define SPARE lua_upvalueindex(2)
 
 typedef struct {
     lp_scope scope;
@@ -71,6 +73,7 @@ static int finish(lua_State *L, frame *self) {
     }
     lua_pushboolean(L, !self->failed);
     lua_replace(L, HANDLER);
+    lua_copy(L, FRAME, SPARE);
     return lua_gettop(L) - FRAME;
 }
 
@@ -102,9 +105,15 @@ static int returned(lua_State *L, int status, lua_KContext context) {
 
 /* The stack holds a placeholder, the function and its arguments. */
 static frame *enter(lua_State *L, lp_engine *engine, lp_time timeout, bool shield) {
-    frame *self = lua_newuserdatauv(L, sizeof *self, 0);
-    lua_replace(L, FRAME);
+    frame *self = lua_touserdata(L, SPARE);
+    if (self) {
+        lua_copy(L, SPARE, FRAME);
+    } else {
+        self = lua_newuserdatauv(L, sizeof *self, 0);
+        lua_replace(L, FRAME);
+    }
     lua_pushcfunction(L, lp_error_handler);
+    lua_copy(L, -1, SPARE);
     lua_insert(L, HANDLER);
 
     lp_fiber *fiber = engine->current;
@@ -142,5 +151,7 @@ static int frame_enclose(lua_State *L) {
 void lp_add_frame_functions(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"attempt", frame_attempt}, {"enclose", frame_enclose}, {NULL, NULL}};
-    lp_engine_setfuncs(L, functions);
+    lp_engine_push_box(L);
+    lua_pushnil(L);
+    luaL_setfuncs(L, functions, 2);
 }

@@ -54,15 +54,16 @@ static void compact(lua_State *L, inbox *self) {
 
 /* submit(pool, fn, ...) -> task */
 static int inbox_submit(lua_State *L) {
-    enum { FN = 2, PAYLOAD };
+    enum { POOL = 1, FN, PAYLOAD };
     inbox *self = lua_touserdata(L, UP(INBOX));
     int count = lua_gettop(L) - FN;
     if (count < 1)
         lua_settop(L, PAYLOAD);
-    if (!lua_isfunction(L, FN) || field_is_set(L, UP(SHOP), "closed")) {
+    if (!lua_istable(L, POOL) || !lua_isfunction(L, FN) || field_is_set(L, UP(SHOP), "closed")) {
         lua_pushvalue(L, UP(VET));
+        lua_pushvalue(L, POOL);
         lua_pushvalue(L, FN);
-        lua_call(L, 1, 0);
+        lua_call(L, 2, 0);
     }
     if (self->taken == self->submitted) {
         lua_pushvalue(L, UP(WAKE));
@@ -211,9 +212,10 @@ static int inbox_counts(lua_State *L) {
 
 /* inbox(shop, backlog, class, running, keys, nothing, vet, wake, call) -> a table of its functions */
 static int inbox_new(lua_State *L) {
-    static const luaL_Reg functions[] = {
-        {"submit", inbox_submit}, {"peek", inbox_peek},           {"pop", inbox_pop},       {"remove", inbox_remove},
-        {"relay", inbox_relay},   {"interrupt", inbox_interrupt}, {"counts", inbox_counts}, {NULL, NULL}};
+    static const luaL_Reg functions[] = {{"submit", inbox_submit}, {"peek", inbox_peek},
+                                         {"pop", inbox_pop},       {"remove", inbox_remove},
+                                         {"relay", inbox_relay},   {"interrupt", inbox_interrupt},
+                                         {"counts", inbox_counts}, {NULL, NULL}};
     lua_newtable(L);
     lp_engine_push_box(L);
     *(inbox *)lua_newuserdatauv(L, sizeof(inbox), 0) = (inbox){0};

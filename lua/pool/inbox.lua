@@ -26,7 +26,7 @@ local function call_once(task)
 end
 
 ---@param shop pool.Workshop
----@param vet fun(fn: any) raises unless the function may be submitted
+---@param vet fun(pool: any, fn: any) raises unless the function may be submitted
 ---@return pool.Inbox
 function Inbox.new(shop, vet)
     local changed = core.queue()
@@ -34,7 +34,8 @@ function Inbox.new(shop, vet)
     local function wake()
         changed:wake()
     end
-    self.queue = core.inbox(shop, self, shop.task_class, shop.running, self.keys, tasks.NOTHING, vet, wake, call_once)
+    self.queue =
+        core.inbox(shop, self, shop.task_class, shop.running, self.keys, tasks.NOTHING, vet, wake, call_once)
     return self
 end
 
@@ -80,8 +81,8 @@ end
 ---@param ticket pool.Ticket the crew's own
 ---@return fun(task: pool.Submission): any, any
 function Inbox:relaying(flow, ticket)
-    local slots, relay, keep_results = flow.slots --[[@as pool.Slots]], self.queue.relay, tasks.keep_results
-    local line = slots.line
+    local slots = flow.slots --[[@as pool.Slots]]
+    local line, relay, keep_results = slots.line, self.queue.relay, tasks.keep_results
     -- Of these, only a pause or a resize can come about in a task that has not waited.
     local function others_have_a_say()
         local waiting = line.previous.value

@@ -16,12 +16,20 @@ local tasks = require "pool.task"
 local Pool = { __name = "pool.Pool" }
 Pool.__index = Pool
 
+---@param pool pool.Pool
+---@param fn any
+local function check_submission(pool, fn)
+    check.receiver(pool, Pool, "pool:submit")
+    check.callable(fn, "pool:submit: the task")
+    pool.shop:check_open "pool:submit"
+end
+
 ---What `backlog`, `group` and `priority` ask of a submission.
 ---@param shop pool.Workshop
 ---@param task pool.Submission
 ---@param ... any its arguments
 local function vet(shop, task, ...)
-    if shop.flow.ranks and not shop.closed then
+    if shop.flow.ranks then
         shop.flow:rank(task, ...)
     end
     local most = shop.settings.backlog
@@ -42,9 +50,8 @@ end
 ---@param ... any
 ---@return pool.Task
 function Pool:submit(fn, ...)
-    check.receiver(self, Pool, "pool:submit")
+    check_submission(self, fn)
     local shop = self.shop
-    check.callable(fn, "pool:submit: the task")
     local count, payload = select("#", ...), ...
     local task = setmetatable({ fn = fn, payload = payload, key = 0, backlog = false }, shop.task_class)
     if count ~= (payload == nil and 0 or 1) then
@@ -81,8 +88,11 @@ end
 ---@return any ...
 function Pool:run(fn, ...)
     core.checkpoint "pool:run"
-    local running <close> = setmetatable({ task = self:submit(fn, ...) }, Running)
-    return running.task:wait()
+    local task = self:submit(fn, ...)
+    -- A loan ends by waiting for the slot's return, so the task must be cancelled before the last one does.
+    local _loan <close> = self.shop:lend_to(task)
+    local _running <close> = setmetatable({ task = task }, Running)
+    return task:wait()
 end
 
 ---@param shop pool.Workshop
@@ -208,9 +218,9 @@ end
 
 ---@return {limit: number, running: integer, queued: integer, done: integer, failed: integer}
 function Pool:stats()
-    local shop, slots = self.shop, self.shop.slots
-    local _, queued, done = shop:counts()
-    return { limit = slots.limit, running = slots.running, queued = queued, done = done, failed = shop.failed }
+    local slots, failed = self.shop.slots, self.shop.failed
+    local _, queued, done = self.shop:counts()
+    return { limit = slots.limit, running = slots.running, queued = queued, done = done, failed = failed }
 end
 
 ---A stream that nobody reads any more would keep its pool busy for ever.
@@ -260,9 +270,11 @@ end
 ---@param given number|pool.Options|nil
 ---@return pool.Pool
 return function(given)
-    local shop = Workshop.new(options.parse("new", given, "pool.new"))
+    local shop = Workshop.new(options.parse("new", given, "pool.new"), check_submission)
     local pool = setmetatable({ shop = shop }, Pool)
-    pool.submit = shop.inbox and shop.inbox.queue.submit -- the same, in C
+    if shop.inbox then
+        pool.submit = shop.inbox.queue.submit -- the same, in C
+    end
     pool.place = ownership.own {
         close = function(err)
             Pool.__close(pool, err)

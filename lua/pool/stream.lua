@@ -74,6 +74,13 @@ function Stream:__close(in_flight)
     end
 end
 
+---Ends a stream that is read outside a `for` loop, as leaving the loop would.
+function Stream:close()
+    Stream.__close(self, nil)
+end
+
+Stream.__index = { close = Stream.close }
+
 -- As a source, a stream gives its values. Failed outcomes are raised when it has no more.
 source.adapters[Stream] = function(stream)
     local function pull()
@@ -163,7 +170,13 @@ return function(call)
     stream.crew = call.crew
     if not stream.after_read then -- an outcome that is there can be read without running Lua
         local read = call.crew:reader(Stream.__call)
-        setmetatable(stream, { __name = Stream.__name, __call = read, __close = Stream.__close, __metatable = Stream })
+        setmetatable(stream, {
+            __name = Stream.__name,
+            __index = Stream.__index,
+            __call = read,
+            __close = Stream.__close,
+            __metatable = Stream,
+        })
     end
     stream.place = ownership.own {
         close = function(err)

@@ -9,7 +9,6 @@ local Inbox = require "pool.inbox"
 local Line = require "pool.line"
 local Slots = require "pool.slots"
 local admission = require "pool.admission"
-local check = require "pool.check"
 local core = require "pool.core"
 local errors = require "pool.errors"
 local plans = require "pool.plan"
@@ -162,8 +161,9 @@ function Workshop:start_crew(backlog, finish)
 end
 
 ---@param settings pool.Settings
+---@param check_submission fun(pool: any, fn: any) raises unless `fn` may be submitted
 ---@return pool.Workshop
-function Workshop.new(settings)
+function Workshop.new(settings, check_submission)
     local slots = Slots.new(settings.limit)
     local flow, call, disband = Flow.new(settings, slots), tasks.call, nil
     if settings.threads then
@@ -188,10 +188,7 @@ function Workshop.new(settings)
     }, Workshop)
     self.task_class = tasks.class(self)
     if not (flow.ranks or settings.backlog) then
-        self.inbox = Inbox.new(self, function(fn)
-            check.callable(fn, "pool:submit: the task")
-            self:check_open "pool:submit"
-        end)
+        self.inbox = Inbox.new(self, check_submission)
     end
     self.backlog = self.inbox --[[@as pool.Backlog?]] or Backlog.new(flow)
     if settings.progress or core.watching then

@@ -39,7 +39,7 @@
 ---@field deliver pool.Deliver must not raise
 ---@field finish fun(owner: pool.Owner?) run by the last worker to leave
 ---@field results? table
----@field outcome? function makes what `direct` stores in a timed plan, from the arguments of `deliver` after `ok`
+---@field outcome? function makes what `direct` stores in a timed plan
 ---@field keys? table<pool.Fiber, any> where a keyed crew notes the key that each worker runs
 ---@field direct? boolean successes go straight into `results`; a wrapper of `deliver` must clear it
 ---@field timed? boolean `deliver` gets `started` and `elapsed`, and `direct` stores outcomes

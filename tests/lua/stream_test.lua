@@ -124,4 +124,21 @@ test.simulated("a timeout on one read leaves the stream as it was", function()
     equal(stream(), nil)
 end)
 
+test.simulated("close cancels what still runs, and may be repeated", function()
+    for _, options in ipairs { { limit = 2 }, { limit = 2, rate = 100 } } do
+        local started, ended = pool.now(), 0
+        local stream = pool.stream({ 1, 50, 50 }, function(seconds)
+            local _ <close> = pool.defer(function()
+                ended = ended + 1
+            end)
+            pool.sleep(seconds)
+        end, options)
+        test.equal(stream().key, 1)
+        stream:close()
+        test.equal({ ended, pool.now() - started }, { 3, 1 })
+        stream:close()
+        test.equal(stream(), nil)
+    end
+end)
+
 test.run()

@@ -13,17 +13,16 @@ typedef struct {
 
 /* The upvalues of every function, after the engine's box. */
 enum { INBOX = 2, QUEUE, SHOP, BACKLOG, CLASS, RUNNING, KEYS, NOTHING, VET, WAKE, CALL };
+/* Then come these strings. Looking them up by their C text would take a sixth of a task's time. */
+enum { S_fn = CALL + 1, S_payload, S_backlog, S_key, S_arguments, S_waiters, S_closed, S_done, UPVALUES = S_done };
+static const char *const strings[] = {"fn", "payload", "backlog", "key", "arguments", "waiters", "closed", "done"};
+
 #define UP(name) lua_upvalueindex(name)
+#define GET(table, field) (lua_pushvalue(L, UP(S_##field)), lua_rawget(L, table))
+#define SET(table, field, push) (lua_pushvalue(L, UP(S_##field)), push, lua_rawset(L, table))
 
 enum { TASK = 1, VALUE };
 enum { SLACK = 1024 };
-
-static bool field_is_set(lua_State *L, int table, const char *name) {
-    lua_getfield(L, table, name);
-    bool set = lua_toboolean(L, -1);
-    lua_pop(L, 1);
-    return set;
-}
 
 static void push_packed(lua_State *L, int first, int count) {
     lua_createtable(L, count, 1);
@@ -59,7 +58,8 @@ static int inbox_submit(lua_State *L) {
     int count = lua_gettop(L) - FN;
     if (count < 1)
         lua_settop(L, PAYLOAD);
-    if (!lua_istable(L, POOL) || !lua_isfunction(L, FN) || field_is_set(L, UP(SHOP), "closed")) {
+    GET(UP(SHOP), closed);
+    if (lua_toboolean(L, -1) || !lua_istable(L, POOL) || !lua_isfunction(L, FN)) {
         lua_pushvalue(L, UP(VET));
         lua_pushvalue(L, POOL);
         lua_pushvalue(L, FN);
@@ -70,19 +70,14 @@ static int inbox_submit(lua_State *L) {
         lua_call(L, 0, 0);
     }
     lua_createtable(L, 0, 4);
-    lua_pushvalue(L, FN);
-    lua_setfield(L, -2, "fn");
-    lua_pushvalue(L, PAYLOAD);
-    lua_setfield(L, -2, "payload");
-    lua_pushvalue(L, UP(BACKLOG));
-    lua_setfield(L, -2, "backlog");
+    SET(-3, fn, lua_pushvalue(L, FN));
+    SET(-3, payload, lua_pushvalue(L, PAYLOAD));
+    SET(-3, backlog, lua_pushvalue(L, UP(BACKLOG)));
     if (count != !lua_isnil(L, PAYLOAD)) {
-        push_packed(L, PAYLOAD, count);
-        lua_setfield(L, -2, "arguments");
+        SET(-3, arguments, push_packed(L, PAYLOAD, count));
     }
     compact(L, self); /* from here on no finalizer can run, and submit a task of its own */
-    lua_pushinteger(L, self->submitted + 1);
-    lua_setfield(L, -2, "key");
+    SET(-3, key, lua_pushinteger(L, self->submitted + 1));
     lua_pushvalue(L, UP(CLASS));
     lua_setmetatable(L, -2);
     lua_pushvalue(L, -1);
@@ -136,23 +131,19 @@ static bool advance(lua_State *L, inbox *self, lp_engine *engine) {
         engine->slice.countdown = 0; /* so that the worker loop finds the same */
         return false;
     }
-    if (lua_getfield(L, TASK, "waiters") != LUA_TNIL || !peek(L, self)) {
+    if (GET(TASK, waiters) != LUA_TNIL || !peek(L, self)) {
         lua_settop(L, VALUE);
         return false;
     }
-    lua_pushvalue(L, VALUE);
-    lua_setfield(L, TASK, "payload"); /* the one step that may need memory */
+    SET(TASK, payload, lua_pushvalue(L, VALUE)); /* the one step that may need memory */
     pop(L, self);
     self->relayed++;
-    lua_pushliteral(L, "done");
-    lua_setfield(L, TASK, "fn");
-    lua_pushboolean(L, false);
-    lua_setfield(L, TASK, "backlog");
+    SET(TASK, fn, lua_pushvalue(L, UP(S_done)));
+    SET(TASK, backlog, lua_pushboolean(L, false));
 
     lua_copy(L, -1, TASK);
     lua_rawsetp(L, UP(RUNNING), worker);
-    lua_pushlightuserdata(L, worker);
-    lua_setfield(L, TASK, "backlog");
+    SET(TASK, backlog, lua_pushlightuserdata(L, worker));
     lua_pushinteger(L, self->taken);
     lua_rawsetp(L, UP(KEYS), worker);
     lua_settop(L, TASK);
@@ -167,13 +158,13 @@ static int stopped(lua_State *L, int status, lua_KContext context) {
 /* Calls TASK, and leaves its results after it. */
 static void call_task(lua_State *L) {
     int count = 1;
-    if (lua_getfield(L, TASK, "arguments") != LUA_TNIL) {
+    if (GET(TASK, arguments) != LUA_TNIL) {
         lua_copy(L, UP(CALL), VALUE);
         lua_pushvalue(L, TASK);
     } else {
         lua_pop(L, 1);
-        lua_getfield(L, TASK, "fn");
-        count = lua_getfield(L, TASK, "payload") != LUA_TNIL;
+        GET(TASK, fn);
+        count = GET(TASK, payload) != LUA_TNIL;
         lua_pop(L, !count);
     }
     lua_callk(L, count, LUA_MULTRET, 0, stopped);
@@ -221,7 +212,10 @@ static int inbox_new(lua_State *L) {
     *(inbox *)lua_newuserdatauv(L, sizeof(inbox), 0) = (inbox){0};
     lua_newtable(L);
     lua_rotate(L, 1, QUEUE + 1);
-    luaL_setfuncs(L, functions, CALL);
+    luaL_checkstack(L, 2 * UPVALUES, NULL);
+    for (int upvalue = CALL; upvalue < UPVALUES; upvalue++)
+        lua_pushstring(L, strings[upvalue - CALL]);
+    luaL_setfuncs(L, functions, UPVALUES);
     return 1;
 }
 

@@ -15,6 +15,7 @@ local source = require "pool.source"
 ---@field package place pool.Place
 ---@overload fun(): pool.Outcome?
 local Stream = { __name = "pool.Stream" }
+Stream.__index = Stream
 source.refuse_use_as_list(Stream)
 
 ---Waits for the crew's end, once.
@@ -78,8 +79,6 @@ end
 function Stream:close()
     Stream.__close(self, nil)
 end
-
-Stream.__index = { close = Stream.close }
 
 -- As a source, a stream gives its values. Failed outcomes are raised when it has no more.
 source.adapters[Stream] = function(stream)
@@ -169,14 +168,11 @@ return function(call)
     plans.start(call)
     stream.crew = call.crew
     if not stream.after_read then -- an outcome that is there can be read without running Lua
-        local read = call.crew:reader(Stream.__call)
-        setmetatable(stream, {
-            __name = Stream.__name,
-            __index = Stream.__index,
-            __call = read,
-            __close = Stream.__close,
-            __metatable = Stream,
-        })
+        local own = { __call = call.crew:reader(Stream.__call), __metatable = Stream }
+        for name, value in next, Stream do
+            own[name] = own[name] or value
+        end
+        setmetatable(stream, own)
     end
     stream.place = ownership.own {
         close = function(err)

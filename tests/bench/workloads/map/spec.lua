@@ -7,6 +7,7 @@ return {
     programs = {
         { name = "luapool, range", luapool = "range.lua" },
         { name = "Lua loop", lua = "loop.lua" },
+        { name = "bare C loop", c = "bare_calls.c", flags = "-fno-plt $(pkg-config --cflags --libs lua5.4)" },
         { name = "luapool, table", luapool = "table.lua" },
         { name = "Lua loop, table", lua = "table_loop.lua" },
         { name = "p-map", node = "p-map.mjs" },
@@ -24,6 +25,7 @@ return {
         { "luapool, table", "bluebird", speedup = true, at_least = 1 },
         { "luapool, range", "cqueues", speedup = true, at_least = 1 },
         { "luapool, range", "Go channel", speedup = true, at_least = 1 },
+        { "bare C loop", "Lua loop" },
         -- For comparison: a function that could not wait if it had to, and compiled code with no queue.
         { "luapool, table", "bluebird, sync", speedup = true },
         { "luapool, range", "Go atomic", speedup = true },

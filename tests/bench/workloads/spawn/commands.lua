@@ -2,10 +2,12 @@ local pool = require "pool"
 
 local size, megabytes = math.tointeger(arg[1]), math.tointeger(arg[2])
 
-local heap = {}
-while collectgarbage "count" * 1024 < megabytes * 1e6 do
-    heap[#heap + 1] = { text = ("x"):rep(1000) }
+-- After seconds of computing, the kernel places children differently. "dropped" shows that effect alone.
+local heap, keeps = {}, arg[3] ~= "dropped"
+for index = 1, megabytes * 910 do
+    heap[keeps and index or 1] = { text = ("x"):rep(1000) }
 end
+assert(not keeps or collectgarbage "count" * 1024 >= megabytes * 1e6)
 
 local started, silent = pool.now(), 0
 pool.each(pool.range(size), function()

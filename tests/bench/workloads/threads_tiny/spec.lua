@@ -2,6 +2,18 @@ local function microseconds_each(run)
     return run.wall / run.size * 1e6
 end
 
+local function against(peer)
+    return {
+        "luapool",
+        peer,
+        label = "luapool: speed-up for each item over " .. peer,
+        figure = function(ours, theirs)
+            return microseconds_each(theirs) / microseconds_each(ours)
+        end,
+        at_least = 10,
+    }
+end
+
 return {
     title = "items that only double a number, on two threads",
     size = 1000000,
@@ -13,7 +25,9 @@ return {
     end,
     programs = {
         { name = "luapool", luapool = "tiny.lua" },
-        { name = "luv", lua = "with_luv.lua", scale = 0.25 },
+        -- luv's work queue as a pool of two, and kept as far ahead as luapool may pull by itself.
+        { name = "luv, 2 queued", lua = "with_luv.lua", args = { 2 }, scale = 0.05 },
+        { name = "luv, 1024 queued", lua = "with_luv.lua", args = { 1024 }, scale = 0.25 },
     },
     targets = {
         {
@@ -23,14 +37,7 @@ return {
             figure = microseconds_each,
             at_most = 2,
         },
-        {
-            "luapool",
-            "luv",
-            label = "luapool: speed-up over luv's work queue, for each item",
-            figure = function(ours, theirs)
-                return microseconds_each(theirs) / microseconds_each(ours)
-            end,
-            at_least = 10,
-        },
+        against "luv, 2 queued",
+        against "luv, 1024 queued",
     },
 }

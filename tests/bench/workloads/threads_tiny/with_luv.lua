@@ -1,7 +1,7 @@
 local uv = require "luv"
 
 local size = math.tointeger(arg[1])
-local AHEAD = 1024 -- as many as luapool may queue
+local queued_at_once = math.tointeger(arg[2])
 
 local function double(item)
     return item * 2
@@ -20,7 +20,7 @@ work = uv.new_work(double, function(value)
     total = total + value
     queue_next()
 end)
-for _ = 1, AHEAD do
+for _ = 1, queued_at_once do
     queue_next()
 end
 uv.run()

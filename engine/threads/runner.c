@@ -67,7 +67,7 @@ static int runner_take(lua_State *L) {
         return 0;
 
     self->worker = self->engine->current;
-    self->started = lp_clock_real();
+    self->started = item->timed ? lp_clock_real() : 0;
     self->unread = lp_buffer_bytes(&item->message);
     item->worker = team->most_ahead ? self->number : item->worker;
     lua_pushinteger(L, item->function->serial);
@@ -102,7 +102,7 @@ static void hand_back(lp_runner *self, lp_item_result result) {
     lp_team *team = self->team;
     lp_item *item = self->item;
     item->result = result;
-    item->elapsed = lp_clock_real() - self->started;
+    item->elapsed = item->timed ? lp_clock_real() - self->started : 0;
     uv_mutex_lock(&team->mutex);
     self->item = NULL;
     item->runner = NULL;

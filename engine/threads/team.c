@@ -61,6 +61,7 @@ static void item_start(lua_State *L, void *data, luapool_token *token, void *con
     *item = (lp_item){.team = team, .token = token, .fiber = fiber, .worker = fiber->worker};
     team->references++;
     item->attempt = fiber->attempt;
+    item->timed = crew->timed;
     item->function = ((lp_parcel *)lua_touserdata(L, FUNCTION))->contents;
     item->function->references++;
     lp_token_always_finish(token);
@@ -112,7 +113,7 @@ static int item_finish(lua_State *L, void *data) {
         return lp_raise(L, "limit", "a thread could not go on: %s", at);
     if (team->most_ahead > 0) {
         fiber->worker = item->worker;
-        if (lp_crew_of(fiber)->timed)
+        if (item->timed)
             fiber->started = lp_clock_now(team->engine) - item->elapsed;
         if (team->ahead < team->most_ahead && team->starved)
             feed_better(team, item);

@@ -38,7 +38,8 @@ typedef struct {
     lp_runner *runner; /* while it runs */
     int cancels;
     lp_item_result result;
-    lp_time elapsed;
+    bool timed;
+    lp_time elapsed; /* if it is timed */
 } lp_item;
 
 struct lp_team {

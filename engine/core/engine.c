@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #define BOX "luapool.engine"
+/* The box's user values. Old functions hold the box, and with it the fibers that they point to. */
+enum { SCRATCH = 1, ANCHORS };
 enum { LOOP_DESCRIPTORS = 4 };
 
 void lp_engine_push_box(lua_State *L) {
@@ -33,11 +35,11 @@ void lp_engine_retain(lp_engine *engine) {
 void lp_engine_release(lp_engine *engine) {
     if (--engine->references > 0)
         return;
-    void (*on_freed)(void *) = engine->on_freed;
-    void *data = engine->on_freed_data;
+    void (*on_freed)(struct lp_host *) = engine->on_freed;
+    struct lp_host *host = engine->host;
     lp_free(engine);
     if (on_freed)
-        on_freed(data);
+        on_freed(host);
 }
 
 void lp_resource_add(lp_engine *engine, lp_resource *resource) {
@@ -79,14 +81,17 @@ static void woken(uv_async_t *handle) {
 void lp_capability_check(lua_State *L, const lp_engine *engine, unsigned capability, const char *name) {
     if (!(engine->profile.denied & capability))
         return;
-    const char *missing = capability == LUAPOOL_CAN_EXEC    ? "exec"
-                          : capability == LUAPOOL_CAN_FILES ? "files"
-                                                            : "network";
+    static const char *const by_bit[] = {"exec", "files", "network", "native", "bytecode", "debug"};
+    size_t bit = (size_t)__builtin_ctz(engine->profile.denied & capability);
+    const char *missing = bit < sizeof by_bit / sizeof *by_bit ? by_bit[bit] : "requested";
     lp_raise(L, "usage", "%s needs the %s capability, which the host has not granted", name, missing);
 }
 
 static void handle_closed(uv_handle_t *handle) {
-    lp_engine_release(handle->data);
+    lp_engine *engine = handle->data;
+    if (engine->after_turn)
+        engine->after_turn(engine);
+    lp_engine_release(engine);
 }
 
 static void close_handle(lp_engine *engine, void *handle) {
@@ -140,6 +145,7 @@ static int box_collected(lua_State *L) {
         lua_pcall(L, 0, 0, 0);
     }
     *box = NULL;
+    luaL_unref(L, LUA_REGISTRYINDEX, engine->anchors);
     abandon(engine);
     return 0;
 }
@@ -185,16 +191,20 @@ static int open_loop(lp_engine *engine, uv_loop_t *host_loop) {
 
 lp_engine *lp_engine_new(lua_State *L, const lp_profile *profile, uv_loop_t *host_loop) {
     /* All that can raise comes first, while there is nothing to leak. */
-    lp_engine **box = lua_newuserdatauv(L, sizeof *box, 1); /* NOLINT(bugprone-sizeof-expression) */
+    lp_engine **box = lua_newuserdatauv(L, sizeof *box, ANCHORS); /* NOLINT(bugprone-sizeof-expression) */
     *box = NULL;
     lua_State *scratch = lua_newthread(L);
-    lua_setiuservalue(L, -2, 1);
+    lua_setiuservalue(L, -2, SCRATCH);
     lua_createtable(L, 0, 1);
     lua_pushcfunction(L, box_collected);
     lua_setfield(L, -2, "__gc");
     lua_setmetatable(L, -2);
+    lua_pushvalue(L, -1);
     lua_setfield(L, LUA_REGISTRYINDEX, BOX);
     lua_newtable(L);
+    lua_pushvalue(L, -1);
+    lua_setiuservalue(L, -3, ANCHORS);
+    lua_remove(L, -2);
     int anchors = luaL_ref(L, LUA_REGISTRYINDEX);
 
     lp_engine *engine = lp_alloc(profile->heap, sizeof *engine);

@@ -87,8 +87,6 @@ struct luapool_engine {
     uv_timer_t host_timer;
     lp_link resources;
     size_t references;
-    void (*on_freed)(void *data);
-    void *on_freed_data;
 
     lp_watchdog watchdog;
     atomic_bool poked;
@@ -99,8 +97,11 @@ struct luapool_engine {
     uint64_t parcels; /* numbers the functions that are sent to threads */
     lp_mailbox *mailbox;
     lp_helpers *helpers[LP_HELPER_SETS];
-    struct lp_host *host;                  /* if luapool_new made it */
-    void (*after_turn)(lp_engine *engine); /* on a host's loop; it may close the engine */
+
+    struct lp_host *host; /* if luapool_new made it */
+    void (*on_freed)(struct lp_host *host);
+    /* On a host's loop, also once lua_close has ended the turns. It may close the engine. */
+    void (*after_turn)(lp_engine *engine);
 };
 
 /* --- engine.c --- */

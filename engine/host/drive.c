@@ -3,65 +3,68 @@
 
 #include <limits.h>
 
-bool lp_host_may_finish(const lp_engine *engine) {
+static bool may_finish(const lp_engine *engine) {
     const lp_host *host = engine->host;
     bool quiet = lp_list_empty(&engine->ready) && engine->pending == 0;
-    return host->closing && lp_list_empty(&host->jobs) && (quiet || !host->patience.order);
+    return host->closing && (engine->closed || (lp_list_empty(&host->jobs) && (quiet || host->impatient)));
 }
 
-static void finish_closing(lp_engine *engine) {
-    lp_host *host = engine->host;
+/* Ends a close that has nothing left to wait for. If so, the engine may be gone. */
+static bool try_finish(lp_engine *engine) {
+    if (!may_finish(engine))
+        return false;
     engine->after_turn = NULL;
-    if (!engine->closed && host->owns_state)
+    if (!engine->closed && engine->host->owns_state)
         lua_close(engine->main_thread);
     else if (!engine->closed)
         lp_module_remove(engine->main_thread);
-    engine->host = NULL;
-    lp_free(host->copied_message);
-    lp_free(host->module_path);
-    lp_free(host);
     lp_engine_release(engine);
-}
-
-bool lp_host_finish_closing(lp_engine *engine) {
-    if (!lp_host_may_finish(engine))
-        return false;
-    finish_closing(engine);
     return true;
 }
 
 static void after_turn(lp_engine *engine) {
-    lp_host_finish_closing(engine);
+    try_finish(engine);
 }
 
 static void patience_ended(lp_engine *engine, lp_timer *timer) {
-    (void)engine, (void)timer;
+    (void)timer;
+    engine->host->impatient = true;
 }
 
-void luapool_close(luapool_engine *engine, void (*closed)(void *data), void *data) {
+static void begin_closing(lp_engine *engine) {
     lp_host *host = engine->host;
-    engine->on_freed = closed;
-    engine->on_freed_data = data;
-    if (engine->closed) { /* by the host's lua_close */
-        finish_closing(engine);
-        return;
-    }
     host->closing = true;
+    if (engine->closed) /* by the host's lua_close */
+        return;
     lp_jobs_cancel(engine);
     lp_scope_cancel(engine, &engine->outside.base, LP_CANCELLED);
     host->patience.fire = patience_ended;
     lp_timer_start(engine, &host->patience, lp_clock_now(engine) + host->grace);
-    engine->after_turn = after_turn;
+}
+
+void luapool_close(luapool_engine *engine, void (*closed)(void *data), void *data) {
+    engine->host->closed = closed;
+    engine->host->closed_data = data;
+    begin_closing(engine);
+    if (engine->closed) {
+        try_finish(engine);
+    } else if (engine->hosted) {
+        engine->after_turn = after_turn;
+        lp_hosted_schedule(engine);
+    }
 }
 
 int luapool_step(luapool_engine *engine, double budget) {
-    int code = lp_host_check(engine, true);
+    int code = lp_host_check_drivable(engine);
     if (code != 0)
         return code;
     if (!(budget >= 0))
         return lp_host_fail(engine, LUAPOOL_MISUSE, "the budget must be 0 or more seconds");
-    lp_driver_step(engine, lp_duration(budget));
-    return lp_host_finish_closing(engine) ? LUAPOOL_CLOSED : 0;
+    if (engine->closed)
+        code = lp_host_check_open(engine);
+    else
+        lp_driver_step(engine, lp_duration(budget));
+    return try_finish(engine) ? LUAPOOL_CLOSED : code;
 }
 
 int luapool_fd(const luapool_engine *engine) {
@@ -69,9 +72,7 @@ int luapool_fd(const luapool_engine *engine) {
 }
 
 int luapool_timeout(luapool_engine *engine) {
-    lp_time patience = engine->closed               ? LP_FOREVER
-                       : lp_host_may_finish(engine) ? 0
-                                                    : lp_driver_patience(engine);
+    lp_time patience = may_finish(engine) ? 0 : engine->closed ? LP_FOREVER : lp_driver_patience(engine);
     lp_time milliseconds = (patience + LP_MILLISECOND - 1) / LP_MILLISECOND;
     return patience >= LP_FOREVER ? -1 : milliseconds < INT_MAX ? (int)milliseconds : INT_MAX;
 }
@@ -86,15 +87,12 @@ int luapool_drain(luapool_engine *engine) {
 }
 
 int luapool_free(luapool_engine *engine) {
-    if (!engine)
-        return 0;
-    bool state_closed = engine->closed && !engine->hosted;
-    int code = state_closed ? 0 : lp_host_check(engine, true);
-    if (code != 0)
+    int code = engine ? lp_host_check_drivable(engine) : 0;
+    if (!engine || code != 0)
         return code;
-    if (state_closed || !engine->host->closing)
-        luapool_close(engine, NULL, NULL);
-    if (!state_closed && !lp_host_finish_closing(engine))
+    if (!engine->host->closing)
+        begin_closing(engine);
+    if (!try_finish(engine))
         luapool_drain(engine);
     return 0;
 }

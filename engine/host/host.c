@@ -23,14 +23,19 @@ int lp_host_fail(lp_engine *engine, int code, const char *message) {
     return code;
 }
 
-int lp_host_check(lp_engine *engine, bool drives) {
+int lp_host_check_open(lp_engine *engine) {
     if (!engine->host)
         return LUAPOOL_MISUSE;
-    if (engine->closed || (engine->host->closing && !drives))
-        return lp_host_fail(engine, LUAPOOL_CLOSED, "the engine is closed");
-    if (drives && engine->hosted)
+    bool open = !engine->closed && !engine->host->closing;
+    return open ? 0 : lp_host_fail(engine, LUAPOOL_CLOSED, "the engine is closed");
+}
+
+int lp_host_check_drivable(lp_engine *engine) {
+    if (!engine->host)
+        return LUAPOOL_MISUSE;
+    if (engine->hosted)
         return lp_host_fail(engine, LUAPOOL_MISUSE, "only the host can run its loop; use a callback");
-    if (drives && engine->driving)
+    if (engine->driving)
         return lp_host_fail(engine, LUAPOOL_MISUSE, "the engine cannot be driven from inside itself");
     return 0;
 }
@@ -172,6 +177,15 @@ static int open_engine(const luapool_config *config, lp_host *host, lp_heap *hea
     return status == LUA_ERRMEM ? LUAPOOL_NO_MEMORY : LUAPOOL_FAILED;
 }
 
+static void free_host(lp_host *host) {
+    lp_host ended = *host;
+    lp_free(host->copied_message);
+    lp_free(host->module_path);
+    lp_free(host);
+    if (ended.closed)
+        ended.closed(ended.closed_data);
+}
+
 int luapool_new(const luapool_config *given, luapool_engine **result, const char **reason) {
     luapool_config config;
     const char *unused;
@@ -200,6 +214,7 @@ int luapool_new(const luapool_config *given, luapool_engine **result, const char
     host->grace = config.grace > 0 ? lp_duration(config.grace) : DEFAULT_GRACE;
     lp_link_init(&host->jobs);
     host->engine->host = host;
+    host->engine->on_freed = free_host;
     host->engine->on_poke = lp_jobs_cancel;
     lp_engine_retain(host->engine);
     *result = host->engine;

@@ -1,4 +1,4 @@
-/* What an engine has when a C host made it with luapool_new. */
+/* What an engine has when a C host made it with luapool_new. It is freed with the engine. */
 #ifndef LP_HOST_H
 #define LP_HOST_H
 
@@ -12,21 +12,22 @@ typedef struct lp_host {
     luapool_job last_job;
     bool starved;      /* a job has run out of memory, and none has started since */
     lp_timer patience; /* ends the wait for background work, when closing */
+    bool impatient;
+    void (*closed)(void *data);
+    void *closed_data;
     const char *message;
     char *copied_message, *module_path;
 } lp_host;
 
 /* Records the message for luapool_message, and returns the code. */
 int lp_host_fail(lp_engine *engine, int code, const char *message);
-/* Returns 0 if the engine can take work from the host, and if `drives`, be driven by it now. */
-int lp_host_check(lp_engine *engine, bool drives);
+/* These two return 0 if the engine can take a job, and if the host can drive it now. */
+int lp_host_check_open(lp_engine *engine);
+int lp_host_check_drivable(lp_engine *engine);
 /* Calls `function` on the main thread, with `data` pushed after the `count` values that it pops. */
 int lp_host_protect(lp_engine *engine, lua_CFunction function, void *data, int count);
 /* Copies a struct that starts with its size, from a host built with any version of the header. */
 bool lp_host_read_struct(void *ours, size_t our_size, const void *theirs);
-/* Ends a close that has nothing left to wait for. If so, the engine may be gone. */
-bool lp_host_finish_closing(lp_engine *engine);
-bool lp_host_may_finish(const lp_engine *engine);
 
 /* Runs no Lua. */
 void lp_jobs_cancel(lp_engine *engine);

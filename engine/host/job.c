@@ -56,6 +56,8 @@ void luapool_cancel_all(luapool_engine *engine) {
 }
 
 int luapool_cancel(luapool_engine *engine, luapool_job id) {
+    if (engine->closed) /* what its jobs wait for has been freed */
+        return lp_host_check_open(engine);
     lp_link *jobs = &engine->host->jobs;
     for (lp_link *link = jobs->next; link != jobs; link = link->next) {
         if (LP_CONTAINER(link, job, link)->id == id) {
@@ -71,7 +73,7 @@ static int hand_to_caller(const job *self, const luapool_result *result) {
     int wanted = self->options.results == LUA_MULTRET ? result->count : self->options.results;
     if (result->status != 0)
         return lp_host_fail(self->engine, result->status, result->message);
-    if (!lua_checkstack(L, result->count + wanted))
+    if (!lua_checkstack(L, wanted > result->count ? wanted : result->count))
         return lp_host_fail(self->engine, LUAPOOL_NO_MEMORY, "not enough memory");
     lua_xmove(result->state, L, result->count);
     lua_settop(L, lua_gettop(L) - result->count + wanted);
@@ -214,11 +216,12 @@ static int start(lp_engine *engine, launch request, const luapool_job_options *g
     bool is_call = !request.code && !request.path;
     if (!lp_host_read_struct(&options, sizeof options, given))
         return lp_host_fail(engine, LUAPOOL_MISUSE, "options.size must be sizeof(luapool_job_options)");
-    int code = engine->closed ? lp_host_check(engine, false) : refuse(engine, &options, is_call);
+    int code = engine->closed ? lp_host_check_open(engine) : refuse(engine, &options, is_call);
     if (code != 0)
         return code;
-    code = lp_host_check(engine, false);
-    code = code ? code : lp_host_check(engine, !options.done);
+    code = lp_host_check_open(engine);
+    if (code == 0 && !options.done)
+        code = lp_host_check_drivable(engine);
     job *self = request.job = code ? NULL : lp_alloc(engine->profile.heap, sizeof *self);
     if (!self) {
         lua_pop(engine->main_thread, options.arguments + is_call);

@@ -22,7 +22,7 @@ typedef struct luapool_engine luapool_engine;
  * function says otherwise, call it there. Times are seconds. Structs start with their own size and are
  * otherwise zero by default; later versions only add members at the end.
  *
- * Functions that return int give 0, or one of these with a text in luapool_message. */
+ * A function that reports success gives 0, or one of these with a text in luapool_message. */
 enum {
     LUAPOOL_FAILED = -1, /* a script did not load or raised, or the system refused something */
     LUAPOOL_CANCELLED = -2,
@@ -65,7 +65,8 @@ typedef struct luapool_config {
     /* Gets each line of `print`, with its newline, on the thread that printed it. NULL: stdout. */
     void (*print)(const char *line, size_t size, void *data);
     /* Runs on each thread that `threads = true` starts, to prepare that thread's own engine with
-     * luapool_state and luapool_register. Returns 0, or else that thread is not used. */
+     * luapool_state and luapool_register, and no other function. Returns 0, or else that thread is not
+     * used. */
     int (*thread_init)(luapool_engine *engine, void *data);
     /* For `allocate`, `print` and `thread_init`. */
     void *data;
@@ -84,7 +85,7 @@ LUAPOOL_EXPORT lua_State *luapool_state(const luapool_engine *engine);
 
 /* Cancels all jobs and, once they have ended, frees the engine and calls `closed`, which may be NULL.
  * Call it once, from anywhere on the loop's thread. Keep running the loop, or luapool_step, until then.
- * If the host has closed its state already, `closed` may be called before this returns. */
+ * The host may close its own state meanwhile. If it has already, `closed` may come before this returns. */
 LUAPOOL_EXPORT void luapool_close(luapool_engine *engine, void (*closed)(void *data), void *data);
 /* The same, but blocks. LUAPOOL_MISUSE on a host's loop or inside a callback. NULL is ignored. */
 LUAPOOL_EXPORT int luapool_free(luapool_engine *engine);
@@ -116,7 +117,7 @@ typedef struct luapool_job_options {
     /* The job is cancelled this long after its start. 0: never. */
     double deadline;
     /* Values on top of luapool_state's stack that become the job's `...`. They are popped even if it
-     * fails to start, unless these options are at fault. */
+     * fails to start, unless these options are at fault, or the code or path is NULL. */
     int arguments;
     /* How many results a blocking job that succeeds leaves on that stack, or LUA_MULTRET. */
     int results;
@@ -133,7 +134,8 @@ LUAPOOL_EXPORT int luapool_run_file(luapool_engine *engine, const char *path,
 /* The job is the function below the arguments on luapool_state's stack, and is popped with them. */
 LUAPOOL_EXPORT int luapool_call(luapool_engine *engine, const luapool_job_options *options);
 
-/* Begins to cancel a job. LUAPOOL_MISUSE, which is harmless, if it has ended. */
+/* Begins to cancel a job. LUAPOOL_MISUSE, which is harmless, if it has ended; LUAPOOL_CLOSED once
+ * lua_close has begun to end the jobs. */
 LUAPOOL_EXPORT int luapool_cancel(luapool_engine *engine, luapool_job job);
 /* Soon cancels every job that there is by then. Safe from any thread and from a signal handler, until
  * luapool_close, luapool_free or lua_close is called. */
@@ -144,16 +146,18 @@ LUAPOOL_EXPORT void luapool_cancel_all(luapool_engine *engine);
 /* Runs until no job is left. Like luapool_step, it may return LUAPOOL_CLOSED. */
 LUAPOOL_EXPORT int luapool_drain(luapool_engine *engine);
 /* Runs what is ready without blocking, and stops at the first wait after `budget`. LUAPOOL_CLOSED means
- * that luapool_close has finished, and the engine is gone. LUAPOOL_MISUSE inside a callback. */
+ * that the engine is gone, if luapool_close was called; if not, that the host has closed its state.
+ * LUAPOOL_MISUSE inside a callback. */
 LUAPOOL_EXPORT int luapool_step(luapool_engine *engine, double budget);
-/* Step when this descriptor is readable. It is the engine's: do not read or close it. */
+/* Step when this descriptor is readable. It is the engine's: do not read or close it. LUAPOOL_MISUSE on
+ * a host's loop, and LUAPOOL_CLOSED after lua_close, both without a message. */
 LUAPOOL_EXPORT int luapool_fd(const luapool_engine *engine);
 /* Or after this many milliseconds; -1 for no bound. Ask again before every sleep. */
 LUAPOOL_EXPORT int luapool_timeout(luapool_engine *engine);
 
 /* --- Modules --- */
 
-/* Opens the module `pool`, giving the state an engine if it has none. */
+/* Open `pool`, `pool.fs` and `pool.net`, giving the state an engine if it has never had one. */
 LUAPOOL_EXPORT int luaopen_pool(lua_State *L);
 LUAPOOL_EXPORT int luaopen_pool_fs(lua_State *L);
 LUAPOOL_EXPORT int luaopen_pool_net(lua_State *L);
@@ -165,7 +169,7 @@ typedef struct luapool_token luapool_token;
 
 /* A C function that scripts call like any wait. With `work` it is blocking, and runs on one of the
  * engine's threads. Without, it is asynchronous: `start` hands the token on, for luapool_complete.
- * Every callback but `work` runs on the loop's thread, and any may be NULL. */
+ * Every callback but `work` runs on the loop's thread. Any may be NULL, but not both `start` and `work`. */
 typedef struct luapool_function {
     size_t size; /* sizeof(luapool_function) */
     const char *name;
@@ -174,7 +178,7 @@ typedef struct luapool_function {
     /* Reads the arguments. It may raise, but not after it has handed the token on. Strings among the
      * arguments stay valid for as long as the task waits. */
     void (*start)(lua_State *L, void *data, luapool_token *token, void *context);
-    /* Must not touch Lua. */
+    /* Must not touch Lua. A call that is cancelled before it has a thread skips this and `cancel`. */
     void (*work)(void *data);
     /* The task was cancelled, or the engine is closing. Must not touch Lua, and may be called again.
      * True lets the task raise at once; false has it wait for completion first. NULL is the same as
@@ -250,12 +254,13 @@ typedef struct luapool_api {
     void (*release)(luapool_engine *engine);
 
     /* `abandon` is called if the engine closes first. It must end the work, and close its handles,
-     * without touching tasks or Lua; it may free the resource. NULL if out of memory. */
+     * without touching tasks or Lua; resource_free is still due, there or later. NULL if out of memory. */
     luapool_resource *(*resource_new)(luapool_engine *engine, void (*abandon)(void *data), void *data);
     void (*resource_free)(luapool_resource *resource);
 
     int64_t (*now)(const luapool_engine *engine);
-    /* `fire` must not run Lua. NULL if out of memory. Starting a started timer moves it. */
+    /* `fire` must not run Lua. NULL if out of memory. Starting a started timer moves it. Free it
+     * while the engine is open or retained, or in `abandon`. */
     luapool_timer *(*timer_new)(luapool_engine *engine, void (*fire)(void *data), void *data);
     void (*timer_start)(luapool_timer *timer, int64_t when);
     void (*timer_stop)(luapool_timer *timer);

@@ -32,10 +32,13 @@ static const luaL_Reg public_modules[] = {
 
 static void prepend_to_cpath(lua_State *L, const char *pattern) {
     lua_getglobal(L, "package");
-    lua_getfield(L, -1, "cpath");
-    lua_pushfstring(L, "%s;%s", pattern, lua_tostring(L, -1));
-    lua_setfield(L, -3, "cpath");
-    lua_pop(L, 2);
+    const char *cpath = lua_getfield(L, -1, "cpath") == LUA_TSTRING ? lua_tostring(L, -1) : "";
+    const char *first = lua_pushfstring(L, "%s;", pattern);
+    if (strncmp(cpath, first, strlen(first)) != 0) { /* else an earlier engine of this state put it there */
+        lua_pushfstring(L, "%s%s", first, cpath);
+        lua_setfield(L, -4, "cpath");
+    }
+    lua_pop(L, 3);
 }
 
 lp_engine *lp_module_install(lua_State *L, const lp_profile *profile, uv_loop_t *host_loop) {

@@ -1,6 +1,7 @@
 /* Jobs, host functions, and the three ways to drive an engine. */
 #include "host_support.h"
 
+#include <errno.h>
 #include <sys/wait.h>
 
 static void assert_contains(const char *text, const char *part) {
@@ -289,6 +290,57 @@ TEST(the_hosts_signals_and_children_stay_its_own) {
     (void)signal(SIGCHLD, SIG_DFL);
 }
 
+static void reap_every_child(int number) {
+    (void)number;
+    int saved = errno;
+    while (waitpid(-1, NULL, WNOHANG) > 0)
+        continue;
+    errno = saved;
+}
+
+/* A handler can lose the race to the engine, and then the script has the true status. */
+TEST(a_host_that_takes_the_exit_status_causes_a_clear_error) {
+    void (*const handlers[])(int) = {SIG_IGN, reap_every_child};
+    for (int races = 0; races <= 1; races++) {
+        (void)signal(SIGCHLD, handlers[races]);
+        lua_State *L = luaL_newstate();
+        luaL_openlibs(L);
+        luapool_engine *engine = open_engine(CONFIG(.state = L));
+        lua_pushboolean(L, races);
+        lua_setglobal(L, "races");
+        RUN(engine, "local pool, races = pool, races\n"
+                    "local function check(n)\n"
+                    "    local ok, got = pcall(pool.sh, n % 2 == 0 and 'exit 3' or 'sleep 0.01; exit 3')\n"
+                    "    assert(not ok and (got.code == 'ECHILD' and got:find 'SIGCHLD'\n"
+                    "        or races and got.result.code == 3), got)\n"
+                    "end\n"
+                    "pool.each(pool.range(40), check) pool.each(pool.range(8), check, {threads = true})\n"
+                    "assert(select(2, pcall(pool.exec, {'sleep', 300}, {timeout = 0.01})).kind == 'timeout')\n"
+                    "assert(select(2, pcall(pool.exec, {'/no/such/program'})).code == 'ENOENT')");
+        ending end = {0};
+        start_job(engine, "pool.exec {'sleep', 300}", &end);
+        luapool_step(engine, 1);
+        lua_close(L);
+        luapool_free(engine);
+        assert_int_equal(end.status, LUAPOOL_CLOSED);
+    }
+    (void)signal(SIGCHLD, SIG_DFL);
+}
+
+static int use_debug(lua_State *L) {
+    const luapool_api *api = luapool_api_get(L);
+    api->check_capability(L, api->engine(L), LUAPOOL_CAN_FILES | LUAPOOL_CAN_DEBUG, "peek");
+    return 0;
+}
+
+TEST(a_modules_refusal_names_the_capability_that_is_missing) {
+    luapool_engine *engine = open_engine(CONFIG(.deny = LUAPOOL_CAN_DEBUG));
+    lua_pushcfunction(luapool_state(engine), use_debug);
+    assert_int_equal(luapool_call(engine, NULL), LUAPOOL_FAILED);
+    assert_contains(luapool_message(engine), "peek needs the debug capability");
+    luapool_free(engine);
+}
+
 int main(void) {
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_blocking_job_takes_arguments_and_leaves_results),
@@ -304,6 +356,8 @@ int main(void) {
         cmocka_unit_test(on_a_hosts_loop_only_jobs_wait_and_an_idle_engine_lets_it_end),
         cmocka_unit_test(a_hosts_state_outlives_its_engines),
         cmocka_unit_test(the_hosts_signals_and_children_stay_its_own),
+        cmocka_unit_test(a_host_that_takes_the_exit_status_causes_a_clear_error),
+        cmocka_unit_test(a_modules_refusal_names_the_capability_that_is_missing),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

@@ -73,10 +73,11 @@ int lp_arguments_parse(lp_arguments *arguments, int argc, char **argv) {
         } else if (value_after(option, "--trace=")) {
             arguments->trace = value_after(option, "--trace=");
         } else if (strcmp(option, "--help") == 0 || strcmp(option, "-h") == 0) {
-            return printf("%s%s", usage, options) < 0;
+            (void)printf("%s%s", usage, options);
+            return 0;
         } else if (strcmp(option, "--version") == 0 || strcmp(option, "-v") == 0) {
-            return printf("luapool %s (%s, libuv %s)\n", LUAPOOL_VERSION, LUA_RELEASE, uv_version_string()) <
-                   0;
+            (void)printf("luapool %s (%s, libuv %s)\n", LUAPOOL_VERSION, LUA_RELEASE, uv_version_string());
+            return 0;
         } else {
             return refuse("unknown option ", option);
         }

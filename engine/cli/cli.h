@@ -18,19 +18,25 @@ typedef struct {
 /* Returns -1 to go on, or else the exit status, having printed what there is to say. */
 int lp_arguments_parse(lp_arguments *arguments, int argc, char **argv);
 
-/* Makes SIGINT, SIGTERM, SIGHUP and a closed stdout cancel the script, and os.exit end its children.
- * SIGUSR1 prints the status. */
-void lp_signals_install(lua_State *L, lp_engine *engine);
-void lp_signals_note_child(int pid, bool alive);
+void lp_children_note(int pid, bool alive);
+/* Safe in a signal handler. After either of these two, a child that starts is killed. */
+void lp_children_kill(void);
+/* TERM, and KILL for those that are left after two seconds. */
+void lp_children_end(void);
+
+/* Makes SIGINT, SIGTERM, SIGHUP and a closed stdout cancel the script. SIGUSR1 prints the status. */
+void lp_signals_install(lp_engine *engine);
 /* The engine is about to close. */
 void lp_signals_detach(void);
 /* The signal that ended the script, or 0. */
 int lp_signals_received(void);
 
-/* Lets the script's calls ask to be told how it ends. */
+/* Makes os.exit end the children, and lets the script's calls ask to be told how it ends. */
 void lp_ending_install(lua_State *L);
 /* Tells them, without waiting. False if one of them failed, which it has reported. */
 bool lp_ending_tell(lua_State *L, bool succeeded);
+/* False, having said why, if any output to stdout was lost, unless a signal explains that. */
+bool lp_ending_flush(void);
 
 void lp_status_install(lua_State *L);
 /* For on_poke. It runs built-in Lua only, on a coroutine of its own, and cannot raise. */

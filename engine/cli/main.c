@@ -3,7 +3,6 @@
 
 #include "core/fds.h"
 
-#include <errno.h>
 #include <lualib.h>
 #include <stdlib.h>
 #include <string.h>
@@ -87,9 +86,10 @@ static int run(lua_State *L) {
     set_arg(L, arguments);
     set_search_paths(L, script_file(arguments));
     lp_profile profile = {
-        .interrupt_signal = SIGRTMAX - 3, .whole_lines = true, .on_child = lp_signals_note_child};
+        .interrupt_signal = SIGRTMAX - 3, .whole_lines = true, .on_child = lp_children_note};
     lp_engine *engine = lp_module_install(L, &profile, NULL);
-    lp_signals_install(L, engine);
+    lp_status_install(L);
+    lp_signals_install(engine);
     lp_ending_install(L);
     if (arguments->simulate)
         lp_clock_simulate(engine, lp_clock_now(engine));
@@ -127,7 +127,7 @@ int main(int argc, char **argv) {
     lp_arguments arguments;
     int status = lp_arguments_parse(&arguments, argc, argv);
     if (status >= 0)
-        return status;
+        return lp_ending_flush() ? status : LP_EXIT_FAILED;
     if (!lp_watch_open(&arguments))
         return LP_EXIT_USAGE;
 
@@ -147,11 +147,7 @@ int main(int argc, char **argv) {
     lp_signals_detach();
     lua_close(L);
 
-    errno = 0;
-    if ((fflush(stdout) != 0 || ferror(stdout)) && !lp_signals_received()) {
-        (void)fprintf(stderr, "luapool: cannot write to stdout%s%s\n", errno ? ": " : "",
-                      errno ? strerror(errno) : "");
+    if (!lp_ending_flush())
         status = LP_EXIT_FAILED;
-    }
     return lp_signals_received() ? 128 + lp_signals_received() : status;
 }

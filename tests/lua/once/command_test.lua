@@ -75,7 +75,14 @@ test.real("a failure exits 1 with the item, the cause, the traceback and the oth
         contains(result.stderr, part)
     end
     equal(run("x = = 1").code, 1)
-    equal(pool.sh('"$1" -e "print(1)" > /dev/full', { args = { test.command }, ok = true }).code, 1)
+end)
+
+test.real("output that is lost exits 1, however the command ends", function()
+    for _, arguments in ipairs { { "-e", "print(1)" }, { "-e", "io.write(1) os.exit(0)" }, { "--help" } } do
+        local result = test.luapool(arguments, { stdout = { file = "/dev/full" } })
+        equal(result.code, 1)
+        contains(result.stderr, "cannot write to stdout")
+    end
 end)
 
 test.real("--simulate runs the script on the virtual clock", function()

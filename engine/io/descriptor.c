@@ -2,7 +2,7 @@
 #include "descriptor.h"
 
 #include "io.h"
-#include "sigpipe.h"
+#include "core/sigblock.h"
 
 #include <unistd.h>
 
@@ -40,9 +40,9 @@ static int descriptor_write(lua_State *L) {
     size_t size, written = (size_t)luaL_checkinteger(L, 4);
     const char *bytes = luaL_checklstring(L, 3, &size);
     luaL_argcheck(L, written <= size, 4, "past the end");
-    bool blocked = lp_sigpipe_block();
+    bool blocked = lp_signal_block(SIGPIPE);
     ssize_t count = write(fd, bytes + written, size - written);
-    lp_sigpipe_unblock(blocked);
+    lp_signal_unblock(SIGPIPE, blocked);
     if (count < 0 && errno != EAGAIN && errno != EINTR)
         return raise_errno(L, "write to");
     lua_pushinteger(L, (lua_Integer)written + (count > 0 ? count : 0));

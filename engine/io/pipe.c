@@ -1,6 +1,6 @@
 /* A child's pipes. They are real pipes, not libuv's socket pairs, so that /dev/stdout works. */
 #include "child.h"
-#include "sigpipe.h"
+#include "core/sigblock.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -89,9 +89,9 @@ void lp_pipe_emptied(lp_pipe *pipe) {
 static void writable(uv_poll_t *handle, int status, int events) {
     (void)events;
     lp_pipe *pipe = LP_CONTAINER(handle, lp_pipe, poll);
-    bool blocked = lp_sigpipe_block();
+    bool blocked = lp_signal_block(SIGPIPE);
     ssize_t count = write(pipe->fd, pipe->data + pipe->size, pipe->capacity - pipe->size);
-    lp_sigpipe_unblock(blocked);
+    lp_signal_unblock(SIGPIPE, blocked);
     pipe->size += count > 0 ? (size_t)count : 0;
     if (status < 0 || pipe->size == pipe->capacity || (count < 0 && errno != EAGAIN))
         lp_pipe_close(pipe);

@@ -1,6 +1,9 @@
 /* The option `resume` in a host's jobs, and the capabilities that the storage extensions need. */
 #include "host_support.h"
 
+#include <sys/resource.h>
+#include <sys/stat.h>
+
 #define STEP "ran = 0 pool.map({1, 2}, function(item) ran = ran + 1 return item end, {resume = path}) "
 
 static char folder[32], path[64];
@@ -143,6 +146,25 @@ TEST(a_job_that_is_aborted_or_out_of_memory_lets_go_of_the_journal) {
     luapool_free(engine);
 }
 
+/* The log fits under the limit, but the file that it is written into does not. */
+TEST(a_journal_that_outgrows_the_file_size_limit_does_not_kill_the_host) {
+    const char *fill = "local function page() return ('x'):rep(4000) end\n"
+                       "pool.map(pool.range(count), page, {resume = {path = path, keep = true}})\n"
+                       "count = count + 10";
+    luapool_engine *engine = open_with_path(CONFIG());
+    RUN(engine, "count = 500");
+    RUN(engine, fill);
+    struct stat info;
+    struct rlimit before;
+    assert_int_equal(stat(path, &info), 0);
+    getrlimit(RLIMIT_FSIZE, &before);
+    setrlimit(RLIMIT_FSIZE, &(struct rlimit){(rlim_t)info.st_size, before.rlim_max});
+    luapool_run_string(engine, fill, NULL);
+    setrlimit(RLIMIT_FSIZE, &before);
+    RUN(engine, "pool.each(pool.range(510), error, {resume = path})");
+    luapool_free(engine);
+}
+
 #define IN_A_FOLDER(test) cmocka_unit_test_setup_teardown(test, make_folder, remove_folder)
 
 int main(void) {
@@ -153,6 +175,7 @@ int main(void) {
         IN_A_FOLDER(a_job_holds_its_records_against_others_and_keeps_them_if_cancelled),
         IN_A_FOLDER(an_engine_or_a_state_that_closes_in_mid_commit_lets_go_of_the_journal),
         IN_A_FOLDER(a_job_that_is_aborted_or_out_of_memory_lets_go_of_the_journal),
+        IN_A_FOLDER(a_journal_that_outgrows_the_file_size_limit_does_not_kill_the_host),
     };
     return cmocka_run_group_tests(tests, NULL, NULL);
 }

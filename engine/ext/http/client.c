@@ -2,7 +2,7 @@
  *
  * No handle here keeps the loop alive: a running transfer does, as the engine's work. So idle
  * connections neither hold up a host nor hide a deadlock. */
-#include "io/sigpipe.h"
+#include "core/sigblock.h"
 #include "transfer.h"
 
 #include <stdlib.h>
@@ -13,7 +13,7 @@ enum { EXTRA_CONNECTIONS = 32 };
 
 /* libcurl's own writes cannot raise SIGPIPE, but a TLS library's can. */
 static bool block_sigpipe(const lp_client *client) {
-    return client->used_tls && lp_sigpipe_block();
+    return client->used_tls && lp_signal_block(SIGPIPE);
 }
 
 void lp_client_act(lp_client *client, curl_socket_t fd, int events) {
@@ -25,7 +25,7 @@ void lp_client_act(lp_client *client, curl_socket_t fd, int events) {
         curl_easy_getinfo(message->easy_handle, CURLINFO_PRIVATE, &transfer);
         lp_transfer_finish((lp_transfer *)(void *)transfer, message->data.result);
     }
-    lp_sigpipe_unblock(blocked);
+    lp_signal_unblock(SIGPIPE, blocked);
 }
 
 bool lp_client_add(lp_client *client, CURL *easy) {
@@ -40,7 +40,7 @@ bool lp_client_add(lp_client *client, CURL *easy) {
 void lp_client_remove(lp_client *client, CURL *easy) {
     bool blocked = block_sigpipe(client);
     curl_multi_remove_handle(client->multi, easy);
-    lp_sigpipe_unblock(blocked);
+    lp_signal_unblock(SIGPIPE, blocked);
 }
 
 static void on_timer(uv_timer_t *handle) {
@@ -88,7 +88,7 @@ static void abandon(void *data) {
     bool blocked = block_sigpipe(client);
     lp_transfers_free(client);
     free_parts(client);
-    lp_sigpipe_unblock(blocked);
+    lp_signal_unblock(SIGPIPE, blocked);
     lp_sockets_forget(client);
     uv_close((uv_handle_t *)&client->timer, own_handle_closed);
     uv_close((uv_handle_t *)&client->next_turn, own_handle_closed);

@@ -2,6 +2,7 @@
  *
  * A file is a userdata. It and a query's strings are arguments of the call that waits, so they last
  * for as long as a thread works on them. */
+#include "core/sigblock.h"
 #include "journal.h"
 #include "luapool.h"
 #include "stored.h"
@@ -38,8 +39,12 @@ static int file_new(lua_State *L) {
     return 2;
 }
 
+/* Closing writes the log into the file. Unlike the engine's threads, the caller's may take SIGXFSZ. */
 static int file_close(lua_State *L) {
-    lp_journal_close(luaL_checkudata(L, JOURNAL, FILE_CLASS));
+    lp_journal *journal = luaL_checkudata(L, JOURNAL, FILE_CLASS);
+    bool blocked = lp_signal_block(SIGXFSZ);
+    lp_journal_close(journal);
+    lp_signal_unblock(SIGXFSZ, blocked);
     return 0;
 }
 

@@ -1,0 +1,32 @@
+/* Keeps the SIGPIPE or SIGXFSZ of a failed write from killing the host, without touching its handlers. */
+#ifndef LP_SIGBLOCK_H
+#define LP_SIGBLOCK_H
+
+#include <errno.h>
+#include <signal.h>
+#include <stdbool.h>
+#include <time.h>
+
+/* Returns what lp_signal_unblock needs. */
+static inline bool lp_signal_block(int number) {
+    sigset_t only, before;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    pthread_sigmask(SIG_BLOCK, &only, &before);
+    return !sigismember(&before, number);
+}
+
+/* Discards the signal, if one came. Keeps errno. */
+static inline void lp_signal_unblock(int number, bool blocked_by_us) {
+    if (!blocked_by_us)
+        return;
+    int saved = errno;
+    sigset_t only;
+    sigemptyset(&only);
+    sigaddset(&only, number);
+    sigtimedwait(&only, NULL, &(struct timespec){0});
+    pthread_sigmask(SIG_UNBLOCK, &only, NULL);
+    errno = saved;
+}
+
+#endif

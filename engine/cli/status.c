@@ -16,10 +16,7 @@ static void push_running(lua_State *L, lp_engine *engine) {
         lua_pushliteral(L, "");
         return;
     }
-    if (fiber->role)
-        fiber->role->describe(L, fiber->role, fiber);
-    else
-        lua_pushliteral(L, "the main script");
+    lp_fiber_push_name(L, fiber);
     lp_position_push(L, engine->watchdog.running);
     lua_pushfstring(L, "\n  %s is running at %s", lua_tostring(L, -2), lua_tostring(L, -1));
 }

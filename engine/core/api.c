@@ -1,6 +1,5 @@
 /* The function table of luapool.h. Timers and resources are boxed, so that their layout stays private. */
 #include "engine.h"
-#include "loader.h"
 
 struct luapool_timer {
     lp_timer timer;

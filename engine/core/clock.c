@@ -1,6 +1,6 @@
 /* The real and the virtual clock, and sleeping on them. */
 #include "engine.h"
-#include "loader.h"
+#include "primitives.h"
 
 lp_time lp_clock_real(void) {
     struct timespec now;

@@ -1,7 +1,6 @@
-/* The module "pool.core": what the built-in Lua code may ask about the task that runs it. The other
- * primitives add their functions to the same table. lua/types/core.lua describes them all. */
+/* What the built-in Lua code may ask about the task that runs it. */
 #include "crew.h"
-#include "loader.h"
+#include "primitives.h"
 
 /* The fiber of the nearest scope above this fiber's own: its caller, or whoever made its crew. */
 static lp_fiber *enclosing(const lp_fiber *fiber) {
@@ -123,37 +122,7 @@ static int context_dump(lua_State *L) {
     return 1;
 }
 
-static int context_traceback(lua_State *L) {
-    lp_traceback_push(L, L);
-    return 1;
-}
-
-static int context_position(lua_State *L) {
-    lp_position_push(L, L);
-    return 1;
-}
-
-/* report(text) writes to stderr, also in a state that has no io library. */
-static int context_report(lua_State *L) {
-    (void)fprintf(stderr, "luapool: %s\n", lua_tostring(L, 1));
-    return 0;
-}
-
-/* sequence_length(table) -> n if its keys are exactly 1..n, else nil */
-static int context_sequence_length(lua_State *L) {
-    luaL_checktype(L, 1, LUA_TTABLE);
-    lua_Unsigned length = lua_rawlen(L, 1), count = 0;
-    lua_settop(L, 1);
-    for (lua_pushnil(L); lua_next(L, 1); count++) {
-        lua_pop(L, 1);
-        if (!lua_isinteger(L, 2) || (lua_Unsigned)lua_tointeger(L, 2) - 1 >= length)
-            return 0;
-    }
-    lua_pushinteger(L, (lua_Integer)length);
-    return count == length;
-}
-
-int lp_open_core(lua_State *L) {
+void lp_add_context_functions(lua_State *L) {
     static const luaL_Reg functions[] = {
         {"current", context_current},
         {"set_attempt", context_set_attempt},
@@ -167,26 +136,7 @@ int lp_open_core(lua_State *L) {
         {"owner", context_owner},
         {"take_owner", context_take_owner},
         {"dump", context_dump},
-        {"traceback", context_traceback},
-        {"position", context_position},
-        {"report", context_report},
-        {"extension", lp_loader_require_public},
-        {"cpus", lp_cpus},
-        {"sequence_length", context_sequence_length},
         {NULL, NULL},
     };
-    lua_createtable(L, 0, 32);
     lp_engine_setfuncs(L, functions);
-    lp_add_clock_functions(L);
-    lp_add_crew_functions(L);
-    lp_add_doze_functions(L);
-    lp_add_frame_functions(L);
-    lp_add_generator_functions(L);
-    lp_add_inbox_functions(L);
-    lp_add_queue_functions(L);
-    lua_pushinteger(L, LP_FOREVER);
-    lua_setfield(L, -2, "FOREVER");
-    lua_pushliteral(L, LUAPOOL_VERSION);
-    lua_setfield(L, -2, "version");
-    return 1;
 }

@@ -1,7 +1,7 @@
 /* coroutine.resume, wrap and close, for states whose tasks can be interrupted.
  *
  * A hook reaches only the coroutine that it is set on, so the watchdog must know which one runs.
- * Upvalue 1 is the engine, 2 the function that was replaced. */
+ * Upvalue 1 is the engine's box, 2 the function that was replaced. */
 #include "engine.h"
 
 static void refuse_task(lua_State *L, const lp_engine *engine) {
@@ -11,11 +11,6 @@ static void refuse_task(lua_State *L, const lp_engine *engine) {
         lp_raise(L, "usage",
                  "a task's coroutine is the engine's to resume and close; use a channel or cancel");
     lua_pop(L, 2);
-}
-
-/* NULL once it has closed; the state may go on without it. */
-static lp_engine *engine_if_open(lua_State *L) {
-    return *(lp_engine **)lua_touserdata(L, lua_upvalueindex(1));
 }
 
 /* Calls the original with all the arguments, while `coroutine` is the one that runs. */
@@ -36,7 +31,7 @@ static int call_original(lua_State *L, lp_engine *engine, lua_State *coroutine) 
 
 /* resume(coroutine, ...) and close(coroutine) */
 static int tracked_call(lua_State *L) {
-    lp_engine *engine = engine_if_open(L);
+    lp_engine *engine = lp_engine_if_open(L);
     luaL_checktype(L, 1, LUA_TTHREAD);
     if (engine)
         refuse_task(L, engine);
@@ -45,7 +40,7 @@ static int tracked_call(lua_State *L) {
 
 /* Upvalue 3 is the coroutine. */
 static int tracked_wrapper(lua_State *L) {
-    return call_original(L, engine_if_open(L), lua_tothread(L, lua_upvalueindex(3)));
+    return call_original(L, lp_engine_if_open(L), lua_tothread(L, lua_upvalueindex(3)));
 }
 
 static int tracked_wrap(lua_State *L) {

@@ -1,5 +1,4 @@
-/* How many processors this process may use: those of its affinity, within its cgroup's quota. */
-#include "loader.h"
+#include "cpus.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -55,8 +54,6 @@ int lp_cpus_within_quota(int cpus, const char *membership, const char *mount) {
     return cpus;
 }
 
-int lp_cpus(lua_State *L) {
-    int cpus = (int)uv_available_parallelism();
-    lua_pushinteger(L, lp_cpus_within_quota(cpus, "/proc/self/cgroup", "/sys/fs/cgroup"));
-    return 1;
+int lp_cpus(void) {
+    return lp_cpus_within_quota((int)uv_available_parallelism(), "/proc/self/cgroup", "/sys/fs/cgroup");
 }

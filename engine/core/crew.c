@@ -1,7 +1,7 @@
 /* Starting, staffing, stopping and joining a crew. */
 #include "crew.h"
 
-#include "loader.h"
+#include "primitives.h"
 
 /* Beyond this, a results table grows as results come, since the call may well fail before. */
 #define MOST_PRESIZED (1 << 24)
@@ -126,13 +126,6 @@ static lua_Integer integer_field(lua_State *L, int table, const char *name, lua_
     return value;
 }
 
-static bool flag_field(lua_State *L, int table, const char *name) {
-    lua_getfield(L, table, name);
-    bool value = lua_toboolean(L, -1);
-    lua_pop(L, 1);
-    return value;
-}
-
 /* Pushes the source's list or function. */
 static void read_source(lua_State *L, int plan, lp_crew *crew) {
     static const char *const kinds[] = {"range", "list", "iterator", "keyed", NULL};
@@ -167,10 +160,10 @@ static int crew_new(lua_State *L) {
         .role = {.will_wait = worker_will_wait, .ended = worker_ended, .describe = worker_describe},
         .engine = engine,
         .limit = integer_field(L, PLAN, "limit", LUA_MAXINTEGER),
-        .direct = flag_field(L, PLAN, "direct"),
-        .timed = flag_field(L, PLAN, "timed"),
-        .streams = flag_field(L, PLAN, "streams"),
-        .ordered = flag_field(L, PLAN, "ordered"),
+        .direct = lp_field_is_set(L, PLAN, "direct"),
+        .timed = lp_field_is_set(L, PLAN, "timed"),
+        .streams = lp_field_is_set(L, PLAN, "streams"),
+        .ordered = lp_field_is_set(L, PLAN, "ordered"),
     };
     lp_scope_init(&crew->scope, NULL);
     lp_link_init(&crew->resting);

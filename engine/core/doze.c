@@ -3,7 +3,7 @@
  * It runs on real time and outside the timer heap. So it hides no deadlock, does not move the virtual
  * clock, and keeps no host's loop alive. */
 #include "engine.h"
-#include "loader.h"
+#include "primitives.h"
 
 typedef struct {
     uv_timer_t timer;

@@ -5,6 +5,7 @@
 #include "errors.h"
 #include "fiber.h"
 #include "heap.h"
+#include "loader.h"
 
 #include <lauxlib.h>
 #include <signal.h>
@@ -131,12 +132,22 @@ void lp_engine_answer_poke(lp_engine *engine);
 /* Raises unless scripts have the capability. */
 void lp_capability_check(lua_State *L, const lp_engine *engine, unsigned capability, const char *name);
 
+/* NULL once it has closed; the state may go on without it. */
+static inline lp_engine *lp_engine_if_open(lua_State *L) {
+    return *(lp_engine **)lua_touserdata(L, lua_upvalueindex(1));
+}
+
 static inline lp_engine *lp_engine_of(lua_State *L) {
-    lp_engine *engine = *(lp_engine **)lua_touserdata(L, lua_upvalueindex(1));
+    lp_engine *engine = lp_engine_if_open(L);
     if (!engine)
         lp_raise(L, "closed", "the engine is closed");
     return engine;
 }
+
+/* --- api.c --- */
+
+/* Puts the function table in the registry. */
+void lp_api_install(lua_State *L);
 
 /* --- class.c --- */
 
@@ -213,6 +224,9 @@ void lp_queue_weaken_join(lp_fiber *fiber);
 
 /* Pushes the list of who waits where, cut after `most` entries. `woken`, if given, comes first. */
 void lp_dump_push(lua_State *L, lp_engine *engine, size_t most, lp_fiber *woken);
+
+/* --- deadlock.c --- */
+
 /* Nothing can happen any more: makes one wait raise `deadlock`. */
 void lp_deadlock_break(lp_engine *engine);
 

@@ -1,6 +1,8 @@
 /* Raising error objects from C, and saying where the user's code stood. */
 #include "errors.h"
 
+#include "loader.h"
+
 #include <lauxlib.h>
 #include <stdarg.h>
 #include <string.h>

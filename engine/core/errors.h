@@ -23,8 +23,4 @@ bool lp_frame_is_ours(const lua_Debug *frame);
 void lp_position_push(lua_State *L, lua_State *thread);
 void lp_traceback_push(lua_State *L, lua_State *thread);
 
-/* Pushes a built-in module, loading it on first use (loader.c). */
-void lp_import(lua_State *L, const char *module);
-void lp_import_field(lua_State *L, const char *module, const char *field);
-
 #endif

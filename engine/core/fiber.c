@@ -21,6 +21,13 @@ void lp_fibers_push_anchors(lua_State *L, const lp_engine *engine) {
     lua_rawgeti(L, LUA_REGISTRYINDEX, engine->anchors);
 }
 
+void lp_fiber_push_name(lua_State *L, lp_fiber *fiber) {
+    if (fiber->role)
+        fiber->role->describe(L, fiber->role, fiber);
+    else
+        lua_pushliteral(L, "the main script");
+}
+
 lp_fiber *lp_fiber_new(lua_State *L, lp_engine *engine, lp_role *role) {
     lp_fibers_push_anchors(L, engine);
     lua_State *thread = lua_newthread(L);

@@ -25,7 +25,6 @@ typedef struct lp_role {
     void (*ended)(struct lp_role *role, lp_fiber *fiber, int status, int count);
     /* Pushes a name for pool.dump. */
     void (*describe)(lua_State *L, struct lp_role *role, lp_fiber *fiber);
-    /* A host's job: to what runs in it, its fiber's base scope is what the root is to a script. */
 } lp_role;
 
 enum { LP_RUNNING, LP_READY, LP_PARKED, LP_SUSPENDED };
@@ -65,6 +64,14 @@ void lp_fiber_init(lp_fiber *fiber);
 void lp_fiber_run(lp_engine *engine, lp_fiber *fiber);
 /* Pushes the table that keeps fibers alive, which maps each coroutine to its fiber. */
 void lp_fibers_push_anchors(lua_State *L, const lp_engine *engine);
+/* Pushes what pool.dump calls it. May raise. */
+void lp_fiber_push_name(lua_State *L, lp_fiber *fiber);
+
+/* The fiber that is parked with `scope` as its innermost, if any. */
+static inline lp_fiber *lp_fiber_parked_in(const lp_scope *scope) {
+    lp_fiber *fiber = scope->fiber;
+    return fiber && fiber->scope == scope && fiber->state == LP_PARKED ? fiber : NULL;
+}
 
 /* Raises `usage` unless the running code may wait. */
 lp_fiber *lp_wait_check(lua_State *L, lp_engine *engine, const char *name);

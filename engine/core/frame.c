@@ -3,7 +3,7 @@
  * Timeouts, retries and shields are all frames. However the call ends, the frame closes what its
  * scope owns and leaves the scope before it returns `true, ...` or `false, error`. */
 #include "engine.h"
-#include "loader.h"
+#include "primitives.h"
 
 enum { FRAME = 1, HANDLER, RESULTS };
 /* The frame that ended last, unless it has been taken again. Calls that never wait all use the same one. */

@@ -4,7 +4,7 @@
  * caller's scope, and shares that cancellation. Between calls it is out of the tree and Lua may
  * collect it, unless it has left something open: then it waits under the root until it is closed. */
 #include "engine.h"
-#include "loader.h"
+#include "primitives.h"
 
 enum { THREAD = 1, FIBER };
 

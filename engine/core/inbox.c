@@ -3,7 +3,7 @@
  * Making a task, and going from one that has succeeded to the next, are all that a short task costs,
  * so those two steps are here. A task is the table that lua/pool/task.lua describes. */
 #include "crew.h"
-#include "loader.h"
+#include "primitives.h"
 
 /* The task with key k waits at queue[k - base]. A withdrawn one leaves a hole. */
 typedef struct {
@@ -150,11 +150,6 @@ static bool advance(lua_State *L, inbox *self, lp_engine *engine) {
     return true;
 }
 
-static int stopped(lua_State *L, int status, lua_KContext context) {
-    (void)status, (void)context;
-    return lua_gettop(L);
-}
-
 /* Calls TASK, and leaves its results after it. */
 static void call_task(lua_State *L) {
     int count = 1;
@@ -167,7 +162,7 @@ static void call_task(lua_State *L) {
         count = GET(TASK, payload) != LUA_TNIL;
         lua_pop(L, !count);
     }
-    lua_callk(L, count, LUA_MULTRET, 0, stopped);
+    lua_callk(L, count, LUA_MULTRET, 0, lp_return_stack);
 }
 
 /* relay(task, value) -> a later task and its results, or nothing if the worker must stop at this one.

@@ -1,5 +1,6 @@
 /* The short way for a successful outcome, and a stream's ring of those not yet read. */
 #include "crew.h"
+#include "primitives.h"
 
 static lua_Integer slot_of(const lp_crew *crew, lua_Integer position) {
     return crew->ring ? (position - 1) % crew->ring + 1 : position;
@@ -64,18 +65,13 @@ int lp_outcome_take(lua_State *L) {
 /* A reader's upvalues follow the engine's box. */
 enum { READER_CREW = 2, READER_RESULTS, READER_OTHERWISE };
 
-static int otherwise_returned(lua_State *L, int status, lua_KContext context) {
-    (void)status, (void)context;
-    return lua_gettop(L);
-}
-
 static int read_outcome(lua_State *L) {
     if (take(L, lua_touserdata(L, lua_upvalueindex(READER_CREW)), lua_upvalueindex(READER_RESULTS)))
         return 1;
     lua_settop(L, 1);
     lua_pushvalue(L, lua_upvalueindex(READER_OTHERWISE));
     lua_insert(L, 1);
-    lua_callk(L, 1, LUA_MULTRET, 0, otherwise_returned);
+    lua_callk(L, 1, LUA_MULTRET, 0, lp_return_stack);
     return lua_gettop(L);
 }
 

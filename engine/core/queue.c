@@ -3,7 +3,7 @@
  * Waiters are woken oldest first. Waker and waiter swap one value at the moment of the wake-up, so
  * nobody can come between them. */
 #include "engine.h"
-#include "loader.h"
+#include "primitives.h"
 
 /* The stack of a parked waiter. */
 enum { QUEUE = 1, NAME, VALUE, DEADLINE };

@@ -1,6 +1,6 @@
 #include "module.h"
 
-#include "core/loader.h"
+#include "core/primitives.h"
 #include "io/io.h"
 #include "io/terminal.h"
 #include "threads/team.h"

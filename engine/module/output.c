@@ -3,7 +3,7 @@
 #include "module.h"
 
 static int print_line(lua_State *L) {
-    const lp_engine *engine = *(lp_engine **)lua_touserdata(L, lua_upvalueindex(1));
+    const lp_engine *engine = lp_engine_if_open(L);
     int count = lua_gettop(L);
     luaL_Buffer line;
     luaL_buffinit(L, &line);

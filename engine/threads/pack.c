@@ -1,6 +1,5 @@
 #include "pack.h"
 
-#include <endian.h>
 #include <string.h>
 
 /* One step on the way to a value, for error messages. */
@@ -55,8 +54,7 @@ static void put_text(packer *self, int tag, const char *text, size_t size) {
 }
 
 static void fill_count(const packer *self, size_t offset, size_t count) {
-    uint32_t little = htole32((uint32_t)count);
-    memcpy((char *)lp_buffer_bytes(self->out) + offset, &little, sizeof little);
+    memcpy((char *)lp_buffer_bytes(self->out) + offset, &(uint32_t){(uint32_t)count}, sizeof(uint32_t));
 }
 
 static void add_path(lua_State *L, luaL_Buffer *text, const step *path) {
@@ -211,10 +209,9 @@ static void put_value(packer *self, int index, const step *path) {
         lua_Integer number = lua_tointeger(L, index);
         put_tagged(self, LP_TAG_INTEGER, number < 0 ? ~((uint64_t)number << 1) : (uint64_t)number << 1);
     } else if (type == LUA_TNUMBER) {
-        uint64_t bits;
-        memcpy(&bits, &(double){lua_tonumber(L, index)}, sizeof bits);
+        double number = lua_tonumber(L, index);
         *extend(self, 1) = LP_TAG_FLOAT;
-        memcpy(extend(self, sizeof bits), &(uint64_t){htole64(bits)}, sizeof bits);
+        memcpy(extend(self, sizeof number), &number, sizeof number);
     } else if (type == LUA_TSTRING) {
         size_t size;
         const char *text = lua_tolstring(L, index, &size);

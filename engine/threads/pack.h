@@ -9,7 +9,7 @@ enum {
     LP_TAG_FALSE,
     LP_TAG_TRUE,
     LP_TAG_INTEGER,     /* zigzag varint */
-    LP_TAG_FLOAT,       /* 8 bytes, little-endian */
+    LP_TAG_FLOAT,       /* 8 bytes */
     LP_TAG_STRING,      /* varint size, bytes */
     LP_TAG_TABLE,       /* varint length, 4-byte count of other pairs, the values, the pairs, the metatable */
     LP_TAG_AGAIN,       /* varint: the nth table, function or long string so far, from 1 */

@@ -13,7 +13,7 @@ void lp_team_release(lp_team *team) {
         return;
     uv_cond_destroy(&team->news);
     uv_mutex_destroy(&team->mutex);
-    lp_parcel_release(team->setup);
+    lp_contents_release(team->setup);
     lp_free(team->complaint.bytes);
     lp_free(team);
 }
@@ -127,7 +127,7 @@ static int item_finish(lua_State *L, void *data) {
 static void item_release(void *data) {
     lp_item *item = data;
     lp_free(item->message.bytes);
-    lp_parcel_release(item->function);
+    lp_contents_release(item->function);
     if (item->team)
         lp_team_release(item->team);
 }

@@ -72,7 +72,7 @@ int lp_runner_start(lp_team *team);
 /* With the mutex held: has the runner look at its item's `cancels`. */
 void lp_runner_poke(lp_runner *runner);
 void lp_team_release(lp_team *team);
-void lp_parcel_release(lp_contents *contents);
+void lp_contents_release(lp_contents *contents);
 
 int lp_open_values(lua_State *L);
 int lp_open_teams(lua_State *L);

@@ -1,6 +1,5 @@
 #include "pack.h"
 
-#include <endian.h>
 #include <string.h>
 
 typedef struct {
@@ -27,9 +26,9 @@ static uint64_t take_varint(unpacker *self) {
 }
 
 static uint32_t take_count(unpacker *self) {
-    uint32_t little;
-    memcpy(&little, take(self, sizeof little), sizeof little);
-    return le32toh(little);
+    uint32_t count;
+    memcpy(&count, take(self, sizeof count), sizeof count);
+    return count;
 }
 
 static size_t push_text(unpacker *self) {
@@ -115,8 +114,7 @@ static void push_value(unpacker *self) {
         lua_pushinteger(L, (lua_Integer)(bits & 1 ? ~(bits >> 1) : bits >> 1));
         break;
     case LP_TAG_FLOAT:
-        memcpy(&bits, take(self, sizeof bits), sizeof bits);
-        memcpy(&number, &(uint64_t){le64toh(bits)}, sizeof number);
+        memcpy(&number, take(self, sizeof number), sizeof number);
         lua_pushnumber(L, number);
         break;
     case LP_TAG_STRING:

@@ -3,12 +3,12 @@
 
 static int parcel_free(lua_State *L) {
     lp_parcel *parcel = lp_instance_check(L, 1);
-    lp_parcel_release(parcel->contents);
+    lp_contents_release(parcel->contents);
     parcel->contents = NULL;
     return 0;
 }
 
-void lp_parcel_release(lp_contents *contents) {
+void lp_contents_release(lp_contents *contents) {
     if (contents && --contents->references == 0) {
         lp_free(contents->buffer.bytes);
         lp_free(contents);

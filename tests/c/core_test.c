@@ -1,5 +1,5 @@
 /* What cannot be seen from Lua: the timer heap, several engines, and a kernel without pidfd. */
-#include "core/loader.h"
+#include "core/cpus.h"
 #include "module/module.h"
 
 #include <errno.h>

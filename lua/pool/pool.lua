@@ -107,21 +107,7 @@ local function plan_call(shop, name, items, fn, given)
     local call =
         plans.new(label, items, fn, options.parse_for_pool(name, given, label, shop.settings), shop.flow)
     function call.on_start()
-        local place, deliver, finish = shop.calls:append(call), call.deliver, call.finish
-        shop.open = shop.open + 1
-        function call.deliver(ok, value, key, ...)
-            if ok then
-                shop.done = shop.done + 1
-            elseif ok == false and key ~= nil then
-                shop.failed = shop.failed + 1
-            end
-            return deliver(ok, value, key, ...)
-        end
-        function call.finish(owner)
-            finish(owner)
-            Line.remove(place)
-            shop:count_end()
-        end
+        shop:enrol(call)
     end
     return call
 end
@@ -167,22 +153,11 @@ local function check_outsider(shop, label)
     end
 end
 
----@param shop pool.Workshop
----@param label string
----@return boolean waited
-local function drain(shop, label)
-    local waited = shop:counts() > 0
-    while shop:counts() > 0 do
-        shop.idle:wait(label)
-    end
-    return waited
-end
-
 ---Waits until nothing is queued or running, then raises the failures that no task:wait delivered.
 function Pool:wait()
     check_outsider(self.shop, "pool:wait")
     core.checkpoint "pool:wait"
-    drain(self.shop, "pool:wait")
+    self.shop:drain "pool:wait"
     local failure = self.shop:take_unseen()
     if failure then
         error(failure, 0)
@@ -223,18 +198,6 @@ function Pool:stats()
     return { limit = slots.limit, running = slots.running, queued = queued, done = done, failed = failed }
 end
 
----A stream that nobody reads any more would keep its pool busy for ever.
----@param shop pool.Workshop
----@return boolean waited
-local function drain_for_close(shop)
-    for _, call in ipairs(shop.calls:values()) do
-        if call.label == "pool:stream" then
-            plans.stop(call, true)
-        end
-    end
-    return drain(shop, "pool:close")
-end
-
 ---Waits for the work, or cancels it if an error is in flight.
 ---@param in_flight any
 function Pool:__close(in_flight)
@@ -242,7 +205,7 @@ function Pool:__close(in_flight)
     check_outsider(shop, "pool:close")
     local err = in_flight
     if in_flight == nil then
-        local drained, interruption = pcall(drain_for_close, shop)
+        local drained, interruption = pcall(shop.wind_up, shop)
         err = not drained and interruption or nil
     end
     shop.closed = true
@@ -280,7 +243,7 @@ return function(given)
             Pool.__close(pool, err)
         end,
         drain = function()
-            return drain_for_close(shop)
+            return shop:drain("pool:close", true)
         end,
         unfinished = function()
             local text = "a pool was not closed, so its unfinished tasks (%d) are cancelled"

@@ -26,6 +26,7 @@ local tasks = require "pool.task"
 ---@field watch? pool.Watch
 ---@field helpers pool.Line of plans
 ---@field calls pool.Line of the mapping calls under way
+---@field streams integer how many of those are streams
 ---@field running table<pool.Fiber, pool.Submission>
 ---@field unseen pool.Line of errors
 ---@field submitted integer
@@ -65,11 +66,55 @@ function Workshop:note_change()
 end
 
 ---One task or call has ended.
+---@private
 function Workshop:count_end()
     self.open = self.open - 1
-    if self:counts() == 0 then
+    if self:counts() == self.streams then
         self.idle:wake_all()
     end
+end
+
+---Adds a mapping call to the books, until it ends.
+---@param call pool.Call that has its sink
+function Workshop:enrol(call)
+    local place, deliver, finish = self.calls:append(call), call.deliver, call.finish
+    local streams = call.streams and 1 or 0
+    self.open, self.streams = self.open + 1, self.streams + streams
+    function call.deliver(ok, value, key, ...)
+        if ok then
+            self.done = self.done + 1
+        elseif ok == false and key ~= nil then
+            self.failed = self.failed + 1
+        end
+        return deliver(ok, value, key, ...)
+    end
+    function call.finish(owner)
+        finish(owner)
+        Line.remove(place)
+        self.streams = self.streams - streams
+        self:count_end()
+    end
+end
+
+---Waits until all its tasks and calls have ended.
+---@param label string
+---@param except_streams boolean?
+---@return boolean waited
+function Workshop:drain(label, except_streams)
+    local waited = false
+    while self:counts() > (except_streams and self.streams or 0) do
+        waited = true
+        self.idle:wait(label)
+    end
+    return waited
+end
+
+---A stream that nobody reads would keep the pool busy for ever, but a task may still be reading one.
+---So streams are cancelled once all else has ended.
+function Workshop:wind_up()
+    self:drain("pool:close", true)
+    self:cancel_calls()
+    self:drain "pool:close"
 end
 
 ---@private
@@ -160,6 +205,30 @@ function Workshop:start_crew(backlog, finish)
     return plan
 end
 
+---The main crew has ended, and takes all else with it.
+---@package
+---@param disband? fun(): pool.Error? ends the pool's threads
+function Workshop:shut_down(disband)
+    self.closed = true
+    self.room:wake_all()
+    self:cancel()
+    while self:counts() > 0 do
+        self.idle:join "the pool's tasks"
+    end
+    for _, plan in ipairs(self.helpers:values()) do
+        plan.crew:cancel()
+        plan.crew:join "the pool's tasks"
+    end
+    local failure = disband and disband()
+    if failure then
+        self.unseen:append(failure)
+    end
+    failure = self.watch and self.watch.finish()
+    if failure then
+        self.unseen:append(failure)
+    end
+end
+
 ---@param settings pool.Settings
 ---@param check_submission fun(pool: any, fn: any) raises unless `fn` may be submitted
 ---@return pool.Workshop
@@ -175,6 +244,7 @@ function Workshop.new(settings, check_submission)
         slots = slots,
         helpers = Line.new(),
         calls = Line.new(),
+        streams = 0,
         running = {},
         unseen = Line.new(),
         submitted = 0,
@@ -196,24 +266,7 @@ function Workshop.new(settings, check_submission)
     end
     self.call = plans.wrap_call(call, settings, flow, self.watch)
     self.main = self:start_crew(self.backlog, function()
-        self.closed = true
-        self.room:wake_all()
-        self:cancel()
-        while self:counts() > 0 do
-            self.idle:join "the pool's tasks"
-        end
-        for _, plan in ipairs(self.helpers:values()) do
-            plan.crew:cancel()
-            plan.crew:join "the pool's tasks"
-        end
-        local failure = disband and disband()
-        if failure then
-            self.unseen:append(failure)
-        end
-        failure = self.watch and self.watch.finish()
-        if failure then
-            self.unseen:append(failure)
-        end
+        self:shut_down(disband)
     end)
     if self.watch then
         self.watch.start(self.main.crew)
@@ -273,6 +326,11 @@ function Workshop:cancel()
     for _, task in ipairs(running) do
         self:cancel_task(task)
     end
+    self:cancel_calls()
+end
+
+---@private
+function Workshop:cancel_calls()
     for _, call in ipairs(self.calls:values()) do
         plans.stop(call, true)
     end

@@ -388,4 +388,25 @@ test.simulated(
     end
 )
 
+test.simulated("closing waits for a task that reads a stream, and cancels a stream that is unread", function()
+    local function read(stream)
+        return #pool.map(stream, tostring)
+    end
+    local workers = pool.new(2)
+    local unread <close> = workers:stream(pool.range(math.huge), tostring)
+    local task = workers:submit(function()
+        return read(workers:stream({ 1, 1, 1, 1 }, pool.sleep))
+    end)
+    pool.sleep(0.5)
+    workers:close()
+    equal({ task:wait(), pool.now() }, { 4, 2 })
+    raises("cancelled", "", read, unread)
+
+    pool.each({ 1 }, function()
+        local first, second = pool.new(1), pool.new(1)
+        task = second:submit(read, first:stream({ 1, 1 }, pool.sleep))
+    end)
+    equal({ task:wait(), pool.now() }, { 2, 4 })
+end)
+
 test.run()

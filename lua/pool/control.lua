@@ -42,10 +42,8 @@ local Deferred = { __name = "pool.Deferred" }
 function Deferred:__close(in_flight)
     self.position = nil
     local ok, err = core.enclose(true, self.fn, in_flight)
-    if not ok and in_flight == nil then
-        error(err, 0)
-    elseif not ok then
-        errors.suppress(in_flight, err)
+    if not ok then
+        errors.raise_or_suppress(in_flight, err)
     end
 end
 

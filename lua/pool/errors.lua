@@ -205,6 +205,27 @@ function errors.suppress(in_flight, cause)
     end
 end
 
+---For a `__close` that has failed.
+---@param in_flight any
+---@param failure any
+function errors.raise_or_suppress(in_flight, failure)
+    if in_flight == nil then
+        error(failure, 0)
+    end
+    errors.suppress(in_flight, failure)
+end
+
+---What went wrong in the cleanup after a cancellation: the first failure, which takes over the others.
+---@param cancellation pool.Error
+---@return pool.Error?
+function errors.take_suppressed(cancellation)
+    local first = cancellation.suppressed and table.remove(cancellation.suppressed, 1)
+    if first then
+        errors.suppress(first, cancellation)
+    end
+    return first
+end
+
 ---@param err pool.Error
 ---@return string
 local function headline(err)

@@ -11,7 +11,6 @@ local errors = require "pool.errors"
 ---@class pool.Owner
 ---@field members pool.Line
 ---@field closed? boolean
----@field is_root boolean
 
 local ownership = {}
 
@@ -58,11 +57,10 @@ function ownership.close(owner, failed, cause)
     end
 end
 
----@param is_root boolean
 ---@return pool.Owner
-local function new_owner(is_root)
+local function new_owner()
     -- The core finds the closing function at index 0.
-    return { [0] = ownership.close, members = require("pool.line").new(), is_root = is_root }
+    return { [0] = ownership.close, members = require("pool.line").new() }
 end
 
 ---@return pool.Owner
@@ -95,12 +93,10 @@ function ownership.settle(owner, failed, value)
         return not told or nil, value
     elseif not cancelled or value.kind ~= "cancelled" then
         return false, value
-    elseif not value.suppressed then
-        return nil, value
+    elseif value.suppressed then
+        return false, errors.take_suppressed(value)
     end
-    local first = table.remove(value.suppressed, 1)
-    errors.suppress(first, value)
-    return false, first
+    return nil, value
 end
 
 ---The Lua state is closing with work left at the top level, which nobody can wait for any more.

@@ -54,12 +54,11 @@ function Generator:__close(in_flight)
     while self.state == "suspended" do
         local ok, err = pcall(resumed, self, self.raw:cancel())
         if not ok and errors.is_cancellation(err) then
-            ok, err = not err.suppressed, err.suppressed and err.suppressed[1]
+            err = errors.take_suppressed(err)
+            ok = err == nil
         end
-        if not ok and in_flight == nil then
-            error(err, 0)
-        elseif not ok then
-            errors.suppress(in_flight, err)
+        if not ok then
+            errors.raise_or_suppress(in_flight, err)
         end
     end
     self.state = "ended"

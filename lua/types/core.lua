@@ -106,7 +106,7 @@
 ---@field raise_cancelled fun()
 ---@field check_wait fun(name: string) raises unless the caller could wait
 ---@field checkpoint fun(name: string) the same, and raises in a cancelled scope
----@field owner fun(make: fun(is_root: boolean): pool.Owner): pool.Owner
+---@field owner fun(make: fun(): pool.Owner): pool.Owner
 ---@field take_owner fun(): pool.Owner?
 ---@field dump fun(): string
 ---@field traceback fun(): string

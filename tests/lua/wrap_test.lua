@@ -97,4 +97,21 @@ test.simulated("two tasks cannot be inside one generator", function()
     raises("usage", "already running", pool.all, { generator, generator })
 end)
 
+test.simulated("closing a generator loses none of the failures in its cleanup", function()
+    local function failing(message)
+        return pool.defer(function()
+            error(message, 0)
+        end)
+    end
+    local err = raises("failed", "inner", function()
+        local generator <close> = pool.wrap(function()
+            local _outer <close> = failing "outer"
+            local _inner <close> = failing "inner"
+            coroutine.yield()
+        end)
+        generator()
+    end)
+    equal(pool.map(err.suppressed or {}, tostring), { "outer" })
+end)
+
 test.run()

@@ -97,16 +97,17 @@ end
 ---@param watched_attempt function?
 ---@return function
 function plans.with_timeout(fn, timeout, watched_attempt)
+    if not (timeout or watched_attempt) then
+        return fn
+    end
     local attempt = watched_attempt or core.attempt
-    return (timeout or watched_attempt)
-            and function(item)
-                local ok, value = attempt(timeout, fn, item)
-                if ok then
-                    return value
-                end
-                return nil, value
-            end
-        or fn
+    return function(item)
+        local ok, value = attempt(timeout, fn, item)
+        if ok then
+            return value
+        end
+        return nil, value
+    end
 end
 
 ---Wraps a task function in what each attempt needs.

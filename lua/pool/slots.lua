@@ -130,7 +130,8 @@ end
 ---The pool's task in which the caller runs, if any.
 ---@return pool.Fiber?
 function Slots:enclosing_task()
-    return core.enclosing(self.held)
+    -- A search that finds nothing visits every enclosing task, so an idle pool spares it.
+    return self.used > 0 and core.enclosing(self.held) or nil
 end
 
 ---@return pool.Ticket

@@ -30,6 +30,7 @@ for name, call in pairs {
     ["map with timeout and retry"] = "return pool.map({ 1 }, f, { timeout = 1e6, retry = 0 })[1]",
     ["a pool's map"] = "return shared:map({ 1 }, f)[1]",
     ["a pool's run"] = "return shared:run(f)",
+    ["a new pool's run"] = "local own <close> = pool.new(1) return own:run(f)",
     race = "return (pool.race { f, function() pool.sleep(1e6) end })",
     stream = "for outcome in pool.stream({ 1 }, f) do return outcome.value end",
     wrap = "return pool.wrap(f)()",

@@ -19,7 +19,7 @@ local options = command_line.parse(
     arg,
     USAGE,
     { command_line.url },
-    { limit = count, ["per-host"] = count, timeout = count }
+    { limit = count, ["per-host"] = count, timeout = command_line.seconds }
 )
 local start = http.resolve(options[1], "")
 

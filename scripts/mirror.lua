@@ -10,7 +10,7 @@ as in "URL?page={}": it counts from 1 until a page is empty.
   --rate N          requests a second, pages and retries included (10); 0.5 is one in two seconds
   --limit N         entries at a time (4)
   --detail FIELD    save the document at the URL in each entry's FIELD, in place of the entry
-  --header TEXT     send this header, to URL's own origin only
+  --header TEXT     send this header, to URL's own origin only; may be repeated
   --resume JOURNAL  keep the pages in JOURNAL until FILE is whole, so that a run after a crash or a failure
                     fetches only the rest. With --detail it keeps the documents, and reads the pages again
 ]]
@@ -19,6 +19,7 @@ local http = require "pool.http"
 local json = require "pool.json"
 local pool = require "pool"
 
+local headers = {}
 local options = command_line.parse(arg, USAGE, { command_line.url, command_line.text }, {
     rate = command_line.positive,
     limit = command_line.count,
@@ -28,7 +29,10 @@ local options = command_line.parse(arg, USAGE, { command_line.url, command_line.
         wanted = '"NAME: VALUE"',
         parse = function(word)
             local name, value = word:match "^([^:]+):%s*(.*)$"
-            return name and { [name] = value }
+            if name then
+                headers[name] = value
+            end
+            return name
         end,
     },
 })
@@ -38,8 +42,7 @@ local home, gate = http.parse(first_page).origin, pool.limiter(options.rate or 1
 -- One request's Retry-After holds back all the others too.
 local function get_once(url)
     gate:wait()
-    local ok, value =
-        pool.try(http.get, url, { headers = http.parse(url).origin == home and options.header or nil })
+    local ok, value = pool.try(http.get, url, { headers = http.parse(url).origin == home and headers or nil })
     if ok then
         return value
     elseif value.retry_after then
@@ -103,7 +106,7 @@ end
 
 -- The next page is fetched only when the pool wants more items.
 local pages_read = 0
-local items <close> = pool.wrap(function()
+local function yield_items()
     local url, visited, previous = numbered_page(1), {}, nil ---@type string?, table, string?
     while url do
         if visited[url] then
@@ -125,7 +128,7 @@ local items <close> = pool.wrap(function()
             url = page.link
         end
     end
-end)
+end
 
 local function line_of(item)
     return options.detail and json.encode(get(item.id):json()) or item.id
@@ -135,22 +138,6 @@ local function id_of(item)
     return item.id
 end
 
--- Every run writes all the lines anew, the journal's included, so a rerun cannot repeat one. The file is
--- opened only once the journal is ours: a second runner must not touch the first one's.
-local partial, file = path .. ".part", nil
-local function output()
-    if not file then
-        local opened, problem = io.open(partial, "wb")
-        file = opened or error("cannot write " .. problem, 0)
-    end
-    return file
-end
-local _remove_unless_renamed <close> = pool.defer(function()
-    if file then
-        os.remove(partial)
-    end
-end)
-
 local settings = {
     limit = options.limit or 4,
     ordered = true,
@@ -158,14 +145,33 @@ local settings = {
         and options.detail
         and { path = options.resume, id = id_of, name = options.detail },
 }
-local written = 0
-for outcome in pool.stream(items, line_of, settings) do
-    assert(output():write(outcome.value, "\n"))
-    written = written + 1
+
+-- Every run writes all the lines anew, the journal's included, so a rerun cannot repeat one. The file is
+-- opened only once the journal is ours: a second runner must not touch the first one's.
+local function write_file()
+    local partial, file, written = path .. ".part", nil, 0
+    local function output()
+        if not file then
+            local opened, problem = io.open(partial, "wb")
+            file = opened or error("cannot write " .. problem, 0)
+        end
+        return file
+    end
+    local _remove_unless_renamed <close> = pool.defer(function(failure)
+        if file and failure then
+            os.remove(partial)
+        end
+    end)
+    for outcome in pool.stream(pool.wrap(yield_items), line_of, settings) do
+        assert(output():write(outcome.value, "\n"))
+        written = written + 1
+    end
+    assert(output():close())
+    assert(os.rename(partial, path))
+    return written
 end
-assert(output():close())
-assert(os.rename(partial, path))
-print(("%d entries written to %s"):format(written, path))
+
+print(("%d entries written to %s"):format(command_line.or_exit(write_file), path))
 if pages_read == 1 and not is_numbered then
     io.stderr:write "mirror: the first page links to no other; if pages have numbers, put {} in the URL\n"
 end

@@ -56,5 +56,5 @@ end
 
 local plain = pool.stream(fs.walk(source, { prune = is_target }), read, options.readers or 4)
 local compressed = pool.stream(plain, compress, options.compressors or pool.cpus())
-local files = pool.each(compressed, write, options.writers or 2)
+local files = command_line.or_exit(pool.each, compressed, write, options.writers or 2)
 print(("%d files, %d bytes, compressed to %d"):format(files, size_before, size_after))

@@ -1,5 +1,6 @@
 #!/usr/bin/env luapool
 -- Shares a job between machines through Redis. The task hashes files; pass TASK.lua to do something else.
+local command_line = require "lib.command_line"
 local json = require "pool.json"
 local pool = require "pool"
 local redis = require "pool.redis"
@@ -62,4 +63,4 @@ elseif not command or not name then
     io.stderr:write(USAGE)
     os.exit(2)
 end
-command(redis.queue(url, name), table.unpack(arg, 4))
+command_line.or_exit(command, command_line.or_exit(redis.queue, url, name), table.unpack(arg, 4))

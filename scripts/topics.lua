@@ -1,15 +1,16 @@
 #!/usr/bin/env luapool
--- Lists a forum's ten latest topics, each with the author of its first reply, as JSON.
--- The list takes one request and each topic another; those run three at a time.
+local USAGE = [[
+usage: topics.lua BASE_URL
+
+Lists a forum's ten latest topics, each with the author of its first reply, as JSON.
+The list takes one request and each topic another; those run three at a time.
+]]
+local command_line = require "lib.command_line"
 local http = require "pool.http"
 local json = require "pool.json"
 local pool = require "pool"
 
-local base, extra = ...
-if not base or extra or not base:find "^https?://" then
-    io.stderr:write "usage: topics.lua BASE_URL\n"
-    os.exit(2)
-end
+local base = command_line.parse({ ... }, USAGE, { command_line.url }, {})[1]
 local api = base:gsub("/+$", "") .. "/api/v1"
 
 ---@return any
@@ -33,5 +34,6 @@ local function summarize(topic)
     }
 end
 
-local summaries = pool.map(get("/topics", { limit = 10 }), summarize, { limit = 3, retry = 2 })
+local topics = command_line.or_exit(get, "/topics", { limit = 10 })
+local summaries = command_line.or_exit(pool.map, topics, summarize, { limit = 3, retry = 2 })
 print(json.encode(json.array(summaries)))

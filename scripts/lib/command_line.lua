@@ -1,4 +1,6 @@
--- Reads a script's arguments. Wrong ones print the usage and exit 2.
+-- What the scripts share as commands. Wrong arguments print the usage and exit 2; a failure exits 1.
+local pool = require "pool"
+
 local command_line = {}
 
 --- Kinds of value. `parse` returns nil for a wrong one.
@@ -37,6 +39,16 @@ command_line.flag = {}
 function command_line.refuse(problem, usage)
     io.stderr:write(problem, "\n", usage)
     os.exit(2)
+end
+
+--- Returns the first result of fn(...). Its failure is no fault in the script, so it shows no traceback.
+function command_line.or_exit(fn, ...)
+    local ok, result = pool.try(fn, ...)
+    if not ok then
+        io.stderr:write(arg[0]:match "([^/]-)%.lua$" or arg[0], ": ", tostring(result), "\n")
+        os.exit(1)
+    end
+    return result
 end
 
 --- An option's name, and its value if the same word holds it: --jobs=4, -j4.

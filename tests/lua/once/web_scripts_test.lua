@@ -114,7 +114,7 @@ test.real("linkcheck keeps to its limit for a host, and exits 0 when all is well
     end
     servers.set(site, "/", table.concat(links), HTML)
     http.get(site .. "/gate?width=2&total=8")
-    local result = run("linkcheck", site .. "/", "--per-host", "2")
+    local result = run("linkcheck", site .. "/", "--per-host", "2", "--timeout", "99.5")
     equal(
         { result.code, result.stdout, servers.state(site, "peak") },
         { 0, "9 links checked, 0 broken\n", "2" }
@@ -137,13 +137,14 @@ test.real("mirror follows both kinds of next page, through a 429, at its rate", 
     equal(test.read(path), '{"n":1}\n{"n":9007199254740993}\n"two\\nlines"\nnull\n')
 end)
 
-test.real("mirror fetches details in order, and keeps its header from other origins", function()
+test.real("mirror fetches details in order, and keeps its headers from other origins", function()
     local api, other = servers.scripted()
     local path = test.folder() .. "/out.jsonl"
     servers.set(api, "/list", json.encode { { url = "a" }, { url = other .. "/b" } })
     servers.set(api, "/a", '{"name": "a"}', { fail = 2 })
     servers.set(api, "/b", '{"name": "b"}')
-    equal(run("mirror", api .. "/list", path, "--detail", "url", "--header", "X-Key: k").code, 0)
+    local headers = { "--header", "X-Key: k", "--header", "Accept: application/json" }
+    equal(run("mirror", api .. "/list", path, "--detail", "url", table.unpack(headers)).code, 0)
     equal(test.read(path), '{"name":"a"}\n{"name":"b"}\n')
     equal(sorted_log(api), { "GET /a key=k", "GET /a key=k", "GET /a key=k", "GET /b", "GET /list key=k" })
 end)
@@ -164,6 +165,7 @@ test.real("a failed mirror says why, and leaves the old file alone", function()
             { 1, "old", "out\n" }
         )
         contains(result.stderr, part)
+        assert(result.stderr:find "^mirror: [^\n]*\n$", result.stderr)
     end
 end)
 

@@ -1,13 +1,9 @@
 local pool = require "pool"
 local test = require "support.test"
+local usage = require "support.usage"
 local equal, raises, contains = test.equal, test.raises, test.contains
 
 local MIB = 1 << 20
-
-local function open_descriptors()
-    local shell <close> = assert(io.popen "ls /proc/$PPID/fd | wc -l")
-    return shell:read "n"
-end
 
 local function children()
     return pool.sh('grep -l "^PPid:.$PPID$" /proc/[0-9]*/status | wc -l', { ok = true }).stdout
@@ -173,12 +169,12 @@ test.real("a child has no terminal to prompt on, unless tty is set", function()
 end)
 
 test.real("a thousand failed starts leave no zombie and no descriptor", function()
-    local descriptors, processes = open_descriptors(), children()
+    local descriptors, processes = usage.descriptors(), children()
     local err = raises("io", "cannot run no-such-program", pool.each, pool.range(1000), function()
         pool.exec({ "no-such-program" }, { stdin = "x" })
     end, { on_error = "finish" })
     equal({ err.failed, err.code }, { 1000, "ENOENT" })
-    assert(open_descriptors() <= descriptors + 1) -- popen may not yet have closed its pipe's other end
+    assert(usage.descriptors() <= descriptors)
     equal(children(), processes)
 end)
 

@@ -1,6 +1,7 @@
 local fs = require "pool.fs"
 local pool = require "pool"
 local test = require "support.test"
+local usage = require "support.usage"
 
 local function collect(...)
     local values = {}
@@ -149,12 +150,12 @@ test.real("leaving a loop or a call closes the file", function()
     test.cleanup(function()
         collectgarbage "restart"
     end)
-    local before = #fs.list "/proc/self/fd"
+    local before = usage.descriptors()
     for _ in fs.lines(path) do -- luacheck: ignore 512
         break
     end
     test.raises("failed", "a", pool.each, fs.lines(path), error, 1)
-    test.equal(#fs.list "/proc/self/fd", before)
+    test.equal(usage.descriptors(), before)
 end)
 
 test.run()

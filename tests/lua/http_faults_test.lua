@@ -3,6 +3,7 @@ local http = require "pool.http"
 local pool = require "pool"
 local servers = require "support.servers"
 local test = require "support.test"
+local usage = require "support.usage"
 local equal, raises, contains = test.equal, test.raises, test.contains
 
 local here = servers.scripted()
@@ -23,11 +24,6 @@ end
 
 local function listing(folder)
     return pool.exec({ "ls", "-A", folder }).stdout
-end
-
-local function open_descriptors()
-    local shell <close> = assert(io.popen "ls /proc/$PPID/fd | wc -l")
-    return shell:read "n"
 end
 
 local FAULTS = {
@@ -55,10 +51,10 @@ test.real("each broken response has its error, and leaves no file or descriptor"
                 equal(err.code, fault[2])
             end
         end
-        return open_descriptors()
+        return usage.descriptors()
     end
     local descriptors = fail_in_every_way()
-    assert(fail_in_every_way() <= descriptors + 2) -- the counting shell's pipe comes and goes
+    assert(fail_in_every_way() <= descriptors)
     equal(listing(folder), "")
 end)
 

@@ -1,8 +1,8 @@
-local fs = require "pool.fs"
 local net = require "pool.net"
 local pool = require "pool"
 local servers = require "support.servers"
 local test = require "support.test"
+local usage = require "support.usage"
 
 local port = servers.tcp()
 local BEHAVIOURS = { echo = "e", hang_up_at_full_stop = "h", reset = "r", stall = "s" }
@@ -158,7 +158,7 @@ end)
 test.real("no way of ending leaks a descriptor", function()
     local nobody = closed_port()
     collectgarbage()
-    local before = #fs.list "/proc/self/fd"
+    local before = usage.descriptors()
     collectgarbage "stop"
     test.cleanup(function()
         collectgarbage "restart"
@@ -175,10 +175,10 @@ test.real("no way of ending leaks a descriptor", function()
             end)
         end
     end)
-    test.equal(#fs.list "/proc/self/fd", before)
+    test.equal(usage.descriptors(), before)
     connect "echo"
     collectgarbage()
-    test.equal(#fs.list "/proc/self/fd", before)
+    test.equal(usage.descriptors(), before)
 end)
 
 test.run()

@@ -11,7 +11,7 @@ source.adapters = {}
 
 ---A lazy source is a table, in which ipairs would silently find nothing and pairs its private fields.
 ---Reading a field that is nil now costs a call, so those on an item's path hold false instead.
----@param class any its metatable
+---@param class any its metatable, with any `__index` of methods in place
 function source.refuse_use_as_list(class)
     local function refuse()
         local fix = "loop over it with `for item in source do`, without ipairs or pairs"
@@ -21,11 +21,7 @@ function source.refuse_use_as_list(class)
         return math.type(key) and refuse() or nil
     end
     class.__pairs, class.__len = refuse, refuse
-    if class.__index == class then
-        setmetatable(class, { __index = missing })
-    else
-        class.__index = missing
-    end
+    class.__index = setmetatable(class.__index or {}, { __index = missing })
 end
 
 local IPAIRS_STEP = ipairs {}

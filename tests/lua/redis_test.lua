@@ -377,6 +377,7 @@ test.real("concurrent pushes share one connection, and results can be a source",
     queue:seal()
     queue:work(double)
     test.equal(pool.each(queue:results(), type), 500)
+    test.raises("usage", "is not a list", ipairs((queue:results())))
 end)
 
 test.real("two limiters of one name share a window, and a hold", function()

@@ -2,6 +2,7 @@
 local Store = require "pool.redis.store"
 local core = require "pool.core"
 local errors = require "pool.errors"
+local source = require "pool.source"
 
 local json = core.extension "pool.json"
 
@@ -131,7 +132,9 @@ function outcomes.reader(store)
         end
     end
 
-    return setmetatable({}, { __name = "pool.redis.Results", __call = next_outcome, __close = close })
+    local class = { __name = "pool.redis.Results", __call = next_outcome, __close = close }
+    source.refuse_use_as_list(class)
+    return setmetatable({}, class)
 end
 
 return outcomes

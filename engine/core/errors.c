@@ -2,11 +2,11 @@
 #include "errors.h"
 
 #include "loader.h"
+#include "reason.h"
 
 #include <lauxlib.h>
 #include <stdarg.h>
 #include <string.h>
-#include <uv.h>
 
 #define OUR_SOURCE "=luapool/"
 enum { TRACEBACK_LEVELS = 48 };
@@ -46,10 +46,10 @@ void lp_io_error_push(lua_State *L, int code, const char *format, ...) {
     const char *message = lua_pushvfstring(L, format, arguments);
     va_end(arguments);
 
-    char text[128];
-    lp_error_push(L, "io", "%s: %s", message, uv_strerror_r(code, text, sizeof text));
+    lp_reason reason = lp_reason_of(code);
+    lp_error_push(L, "io", "%s: %s", message, reason.text);
     lua_remove(L, -2);
-    lua_pushstring(L, uv_err_name_r(code, text, sizeof text));
+    lua_pushstring(L, reason.name);
     lua_setfield(L, -2, "code");
 }
 

@@ -14,8 +14,19 @@ typedef struct {
 /* The upvalues of every function, after the engine's box. */
 enum { INBOX = 2, QUEUE, SHOP, BACKLOG, CLASS, RUNNING, KEYS, NOTHING, VET, WAKE, CALL };
 /* Then come these strings. Looking them up by their C text would take a sixth of a task's time. */
-enum { S_fn = CALL + 1, S_payload, S_backlog, S_key, S_arguments, S_waiters, S_closed, S_done, UPVALUES = S_done };
-static const char *const strings[] = {"fn", "payload", "backlog", "key", "arguments", "waiters", "closed", "done"};
+enum {
+    S_fn = CALL + 1,
+    S_payload,
+    S_backlog,
+    S_key,
+    S_arguments,
+    S_waiters,
+    S_closed,
+    S_done,
+    UPVALUES = S_done
+};
+static const char *const strings[] = {"fn",        "payload", "backlog", "key",
+                                      "arguments", "waiters", "closed",  "done"};
 
 #define UP(name) lua_upvalueindex(name)
 #define GET(table, field) (lua_pushvalue(L, UP(S_##field)), lua_rawget(L, table))

@@ -1,6 +1,6 @@
 /* Loads built-in modules on first use.
  *
- * Their chunks see a copy of the globals, taken when the engine was opened, in which `require` is
+ * Their chunks see a copy of the standard globals, taken when the engine was opened, in which `require` is
  * this loader. So scripts can neither reach the internals nor break them by changing a global. */
 #include "loader.h"
 
@@ -76,13 +76,19 @@ int lp_loader_require_public(lua_State *L) {
     return lua_error(L);
 }
 
+/* Copying every global would keep the host's values alive, an earlier engine's modules among them. */
 static void push_environment(lua_State *L) {
-    lua_createtable(L, 0, 64);
+    static const char *const names[] = {"_G",       "assert",   "error",        "getmetatable", "ipairs",
+                                        "load",     "loadfile", "math",         "next",         "package",
+                                        "pairs",    "pcall",    "rawequal",     "rawget",       "rawlen",
+                                        "rawset",   "select",   "setmetatable", "string",       "table",
+                                        "tonumber", "tostring", "type",         "utf8",         "xpcall"};
+    lua_createtable(L, 0, 32);
     lua_pushglobaltable(L);
-    for (lua_pushnil(L); lua_next(L, -2);) {
-        lua_pushvalue(L, -2);
-        lua_insert(L, -2);
-        lua_rawset(L, -5);
+    for (size_t index = 0; index < sizeof names / sizeof *names; index++) {
+        lua_pushstring(L, names[index]);
+        lua_rawget(L, -2);
+        lua_setfield(L, -3, names[index]);
     }
     lua_pop(L, 1);
     lua_pushcfunction(L, require_builtin);

@@ -1,8 +1,8 @@
 /* The module "pool.native.descriptors"; lua/types/descriptors.lua describes it. */
 #include "descriptor.h"
 
-#include "io.h"
 #include "core/sigblock.h"
+#include "io.h"
 
 #include <unistd.h>
 

@@ -88,7 +88,7 @@ end
 ---@return any ...
 function Pool:run(fn, ...)
     core.checkpoint "pool:run"
-    local task = self:submit(fn, ...)
+    local task = self:submit(fn, ...) --[[@as pool.Submission]]
     -- A loan ends by waiting for the slot's return, so the task must be cancelled before the last one does.
     local _loan <close> = self.shop:lend_to(task)
     local _running <close> = setmetatable({ task = task }, Running)

@@ -54,7 +54,7 @@ function Generator:__close(in_flight)
     while self.state == "suspended" do
         local ok, err = pcall(resumed, self, self.raw:cancel())
         if not ok and errors.is_cancellation(err) then
-            err = errors.take_suppressed(err)
+            err = errors.take_suppressed(err --[[@as pool.Error]])
             ok = err == nil
         end
         if not ok then

@@ -308,15 +308,16 @@ TEST(a_host_that_takes_the_exit_status_causes_a_clear_error) {
         luapool_engine *engine = open_engine(CONFIG(.state = L));
         lua_pushboolean(L, races);
         lua_setglobal(L, "races");
-        RUN(engine, "local pool, races = pool, races\n"
-                    "local function check(n)\n"
-                    "    local ok, got = pcall(pool.sh, n % 2 == 0 and 'exit 3' or 'sleep 0.01; exit 3')\n"
-                    "    assert(not ok and (got.code == 'ECHILD' and got:find 'SIGCHLD'\n"
-                    "        or races and got.result.code == 3), got)\n"
-                    "end\n"
-                    "pool.each(pool.range(40), check) pool.each(pool.range(8), check, {threads = true})\n"
-                    "assert(select(2, pcall(pool.exec, {'sleep', 300}, {timeout = 0.01})).kind == 'timeout')\n"
-                    "assert(select(2, pcall(pool.exec, {'/no/such/program'})).code == 'ENOENT')");
+        RUN(engine,
+            "local pool, races = pool, races\n"
+            "local function check(n)\n"
+            "    local ok, got = pcall(pool.sh, n % 2 == 0 and 'exit 3' or 'sleep 0.01; exit 3')\n"
+            "    assert(not ok and (got.code == 'ECHILD' and got:find 'SIGCHLD'\n"
+            "        or races and got.result.code == 3), got)\n"
+            "end\n"
+            "pool.each(pool.range(40), check) pool.each(pool.range(8), check, {threads = true})\n"
+            "assert(select(2, pcall(pool.exec, {'sleep', 300}, {timeout = 0.01})).kind == 'timeout')\n"
+            "assert(select(2, pcall(pool.exec, {'/no/such/program'})).code == 'ENOENT')");
         ending end = {0};
         start_job(engine, "pool.exec {'sleep', 300}", &end);
         luapool_step(engine, 1);

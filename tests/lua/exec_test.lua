@@ -203,6 +203,14 @@ test.real("a missing program is ENOENT, even with a folder on PATH that cannot b
     equal(pool.exec(argv).stdout, "ENOENT\n")
 end)
 
+test.real("a script without a #! line is named as the mistake", function()
+    local script = test.folder() .. "/script"
+    pool.sh('echo true > "$1"; chmod +x "$1"', { args = { script } })
+    local _, err = pcall(pool.exec, { script })
+    equal(err.code, "ENOEXEC")
+    contains(err.message, "#! line")
+end)
+
 test.real("a command line in one word is named as the mistake", function()
     raises("io", "each argument must be a word of its own", pool.exec, { "ls -l" })
 end)

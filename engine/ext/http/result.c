@@ -1,5 +1,6 @@
 /* An ended transfer as Lua values: a response, or the parts of an error. */
 #include "core/fds.h"
+#include "core/reason.h"
 #include "transfer.h"
 
 #include <string.h>
@@ -53,9 +54,9 @@ static int push_failure(lua_State *L, const char *kind, const char *text, const 
 }
 
 static int push_errno(lua_State *L, const char *what, int error) {
-    char reason[128], name[32];
-    const char *text = lua_pushfstring(L, "%s: %s", what, uv_strerror_r(error, reason, sizeof reason));
-    return push_failure(L, "io", text, uv_err_name_r(error, name, sizeof name));
+    lp_reason reason = lp_reason_of(error);
+    const char *text = lua_pushfstring(L, "%s: %s", what, reason.text);
+    return push_failure(L, "io", text, reason.name);
 }
 
 static int push_connect_failure(lua_State *L, const lp_transfer *transfer, const char *text) {

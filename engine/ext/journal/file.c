@@ -1,4 +1,5 @@
 /* Opening and closing a journal. */
+#include "core/reason.h"
 #include "journal.h"
 
 #include <errno.h>
@@ -15,8 +16,9 @@ enum { BUSY_MS = 5000 };
 static const char not_a_journal[] = "it is not a journal, and was left as it is; name another file";
 
 static void report(lp_journal_problem *problem, int code, const char *text) {
+    lp_reason reason = lp_reason_of(-code);
     problem->code = code;
-    (void)snprintf(problem->text, sizeof problem->text, "%s", text ? text : uv_strerror(-code));
+    (void)snprintf(problem->text, sizeof problem->text, "%s", text ? text : reason.text);
 }
 
 /* sqlite3_system_errno says nothing of a commit that could not be written to the log. */

@@ -2,6 +2,7 @@
  *
  * A file is a userdata. It and a query's strings are arguments of the call that waits, so they last
  * for as long as a thread works on them. */
+#include "core/reason.h"
 #include "core/sigblock.h"
 #include "journal.h"
 #include "luapool.h"
@@ -17,9 +18,9 @@
 enum { JOURNAL = 1, SQL, CELLS };
 
 static int raise_problem(lua_State *L, const char *path, const lp_journal_problem *problem) {
-    char name[32];
+    lp_reason reason = lp_reason_of(-problem->code);
     luapool_api_get(L)->push_error(L, "io", "cannot use the journal %s: %s", path, problem->text);
-    lua_pushstring(L, uv_err_name_r(-problem->code, name, sizeof name));
+    lua_pushstring(L, reason.name);
     lua_setfield(L, -2, "code");
     return lua_error(L);
 }

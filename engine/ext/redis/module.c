@@ -1,5 +1,6 @@
 /* The C half of pool.redis, described in lua/types/redis.lua. */
 #include "connection.h"
+#include "core/reason.h"
 
 #include <inttypes.h>
 #include <lauxlib.h>
@@ -16,10 +17,10 @@ static const luapool_api *api_of(lua_State *L) {
 }
 
 static int push_failure(lua_State *L, int code) {
-    char text[128];
+    lp_reason reason = lp_reason_of(code);
     lua_pushnil(L);
-    lua_pushstring(L, uv_strerror_r(code, text, sizeof text));
-    lua_pushstring(L, uv_err_name_r(code, text, sizeof text));
+    lua_pushstring(L, reason.text);
+    lua_pushstring(L, reason.name);
     return 3;
 }
 

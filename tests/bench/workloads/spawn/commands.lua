@@ -7,7 +7,7 @@ local heap, keeps = {}, arg[3] ~= "dropped"
 for index = 1, megabytes * 910 do
     heap[keeps and index or 1] = { text = ("x"):rep(1000) }
 end
-assert(not keeps or collectgarbage "count" * 1024 >= megabytes * 1e6)
+assert(#heap <= 1 or collectgarbage "count" * 1024 >= megabytes * 1e6)
 
 local started, silent = pool.now(), 0
 pool.each(pool.range(size), function()

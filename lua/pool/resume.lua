@@ -93,7 +93,7 @@ local function skip_recorded(state, pull)
         if not state.records then
             state.claim = Claim.take(options.path, options.name or call.name or "")
             state.claim:open()
-            state.records = Records.load(state.claim.journal, state.claim.name, call.results ~= nil)
+            state.records = Records.new(state.claim.journal, state.claim.name, call.results ~= nil)
         end
         for item, key in pull do
             local ok, id = xpcall(id_of, errors.adopt, options.id, item)

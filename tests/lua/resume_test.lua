@@ -55,6 +55,17 @@ test.real("a rerun runs only what did not succeed, whatever the order of the ite
     equal(ran, { 3, 5 })
 end)
 
+test.real("records are found across pages, forwards and backwards, and new ones are not replayed", function()
+    local options, size = kept(nil, { limit = 100 }), 2 * 4096
+    local results = pool.map(pool.range(size), same, options)
+    equal(pool.map(pool.range(size), never, options), results)
+    equal(pool.map(pool.range(size, 1, -1), never, options)[size], 1)
+    local task, ran = tenfold()
+    options.limit = 1
+    equal(pool.map({ 1, 0, 0, size, 1 }, task, options), { 1, 0, 0, size, 10 })
+    equal(ran, { 0, 0, 1 })
+end)
+
 test.real("each mapping call replays, on a pool and on threads too, with any policy", function()
     local function double(item)
         return item * 2

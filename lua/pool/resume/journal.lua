@@ -87,18 +87,25 @@ function Journal:append(cells)
     native.run(self.file, APPEND, cells)
 end
 
----Visits a call's rows, oldest first. In place of a long value it gives a number for `fetch`.
+---Iterates over a call's rows, oldest first. In place of a long value it gives a number for `fetch`.
 ---@param name string
----@param visit fun(id: string|number, value: string|integer|false)
-function Journal:scan(name, visit)
-    local last = 0
-    repeat
-        local cells = native.run(self.file, PAGE, { name, last })
-        for at = 1, #cells, 3 do
-            visit(cells[at + 1], cells[at + 2])
+---@return fun(): string|number|nil, string|integer|false|nil
+function Journal:rows(name)
+    local cells, at, last = {}, 0, 0 ---@type pool.JournalCell[], integer, any
+    return function()
+        if at == #cells then
+            if not last then
+                return nil
+            end
+            cells, at = native.run(self.file, PAGE, { name, last }), 0
+            last = #cells == PAGE_ROWS * 3 and cells[#cells - 2]
+            if #cells == 0 then
+                return nil
+            end
         end
-        last = cells[#cells - 2]
-    until #cells < PAGE_ROWS * 3
+        at = at + 3
+        return cells[at - 1], cells[at]
+    end
 end
 
 ---@param number integer

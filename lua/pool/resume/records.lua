@@ -14,7 +14,8 @@ local errors = require "pool.errors"
 ---@field package journal pool.Journal
 ---@field private name string
 ---@field private keeps boolean the call has a use for results
----@field private earlier table<string|number, any> what `scan` gave for an id, or a list if it gave several
+---@field private unread function the journal's rows
+---@field private passed table<string|number, any> the value of a row that is read and unused, or a list of them
 ---@field package filling? pool.Batch
 ---@field package writing? pool.Batch
 local Records = {}
@@ -24,42 +25,54 @@ Records.__index = Records
 ---@param name string
 ---@param keeps boolean
 ---@return pool.Records
-function Records.load(journal, name, keeps)
-    local earlier = {}
-    journal:scan(name, function(id, value)
-        if keeps and not value then
-            return -- `each` finished this item, and stored no result
-        end
-        local known = earlier[id]
-        value = keeps and value
-        if known == nil then
-            earlier[id] = value
-        elseif type(known) == "table" then
-            known[#known + 1] = value
-        else
-            earlier[id] = { known, value, used = 0 }
-        end
-    end)
-    return setmetatable({ journal = journal, name = name, keeps = keeps, earlier = earlier }, Records)
+function Records.new(journal, name, keeps)
+    local records =
+        { journal = journal, name = name, keeps = keeps, unread = journal:rows(name), passed = {} }
+    return setmetatable(records, Records)
 end
 
----Uses up one record of this id.
+---Reads on to the next record of this id, and sets aside those on the way. A rerun in the same order
+---thus holds only a few, and the first item that has to run leaves none unread.
+---@private
+---@param wanted string|number
+---@return string|integer|false|nil
+function Records:read_up_to(wanted)
+    local keeps, passed = self.keeps, self.passed
+    for id, value in self.unread do
+        if value or not keeps then -- else `each` finished this item, and stored no result
+            value = keeps and value
+            if id == wanted then
+                return value
+            end
+            local known = passed[id]
+            if known == nil then
+                passed[id] = value
+            elseif type(known) == "table" then
+                known[#known + 1] = value
+            else
+                passed[id] = { known, value, used = 0 }
+            end
+        end
+    end
+end
+
+---Uses up one record of this id. It may wait.
 ---@param id string|number
 ---@return boolean found
 ---@return any result
 function Records:take(id)
-    local stored = self.earlier[id]
+    local stored = self.passed[id]
     if stored == nil then
-        return false
+        stored = self:read_up_to(id)
     elseif type(stored) == "table" then
         stored.used = stored.used + 1
-        self.earlier[id] = stored.used < #stored and stored or nil
+        self.passed[id] = stored.used < #stored and stored or nil
         stored = stored[stored.used]
     else
-        self.earlier[id] = nil
+        self.passed[id] = nil
     end
     if not stored then
-        return true
+        return stored ~= nil
     end
     local result = codec.decode(type(stored) == "string" and stored or self.journal:fetch(stored))
     if result == nil then

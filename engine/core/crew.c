@@ -233,6 +233,15 @@ static int crew_stop(lua_State *L) {
     return 0;
 }
 
+/* crew:gate(fn), from an item that will not return without a wait or a failure. */
+static int crew_gate(lua_State *L) {
+    lp_crew *crew = lp_instance_check(L, 1);
+    lua_settop(L, 2);
+    lua_setiuservalue(L, 1, LP_CREW_GATE);
+    crew->gated = true;
+    return 0;
+}
+
 static int crew_cancel(lua_State *L) {
     lp_crew *crew = lp_instance_check(L, 1);
     lp_scope_cancel(lp_engine_of(L), &crew->scope, LP_CANCELLED);
@@ -273,11 +282,17 @@ static int crew_list(lua_State *L) {
 
 void lp_add_crew_functions(lua_State *L) {
     static const luaL_Reg methods[] = {
-        {"join", crew_join},           {"stop", crew_stop},
-        {"cancel", crew_cancel},       {"cancel_item", crew_cancel_item},
-        {"put", lp_outcome_put},       {"take", lp_outcome_take},
-        {"reader", lp_outcome_reader}, {"await", lp_outcome_await},
-        {"count", crew_count},         {NULL, NULL},
+        {"join", crew_join},
+        {"stop", crew_stop},
+        {"cancel", crew_cancel},
+        {"cancel_item", crew_cancel_item},
+        {"put", lp_outcome_put},
+        {"take", lp_outcome_take},
+        {"reader", lp_outcome_reader},
+        {"await", lp_outcome_await},
+        {"count", crew_count},
+        {"gate", crew_gate},
+        {NULL, NULL},
     };
     lp_class_add(L, "crew", crew_new, methods);
     lua_pushcfunction(L, crew_list);

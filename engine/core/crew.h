@@ -18,6 +18,7 @@ enum {
     LP_CREW_PLAN,
     LP_CREW_KEYS,
     LP_CREW_RESULTS,
+    LP_CREW_GATE,
     LP_CREW_FAULT,
     LP_CREW_VALUES = LP_CREW_FAULT
 };
@@ -57,6 +58,7 @@ typedef struct {
     bool direct;   /* a success goes straight into the results, not through `deliver` */
     bool timed;    /* `deliver` is told when each item started, and how long it took */
     bool keeps;    /* there is a results table */
+    bool gated;    /* items of a range or list pass through a function, which may wait */
     bool stopped;  /* nothing more is pulled */
     bool summoned; /* a worker is on its way to pull */
     bool ended;

@@ -122,6 +122,17 @@ static inline int call_item(lua_State *L, lp_crew *crew, lp_fiber *worker) {
     return call_as(L, worker, LP_STAGE_CALL, 1, LUA_MULTRET);
 }
 
+static int pull(lua_State *L, lp_crew *crew, lp_fiber *worker) {
+    crew->puller = worker;
+    if (crew->gated) {
+        lua_getiuservalue(L, UP(CREW), LP_CREW_GATE);
+        push_counted_item(L, crew, crew->pulled + 1);
+    } else {
+        lua_pushvalue(L, UP(SOURCE));
+    }
+    return call_as(L, worker, LP_STAGE_PULL, crew->gated, 3);
+}
+
 /* The source gave `item, key, worker` if it is keyed, else `item, err`. */
 static void pull_returned(lua_State *L, lp_crew *crew, lp_fiber *worker, int status) {
     crew->puller = NULL;
@@ -238,10 +249,8 @@ static int work(lua_State *L, lp_crew *crew, lp_fiber *worker, bool fresh) {
             return lp_park_for_a_turn(L, engine, &breath, worker);
         }
         int status;
-        if (crew->source > LP_SOURCE_LIST) {
-            crew->puller = worker;
-            lua_pushvalue(L, UP(SOURCE));
-            pull_returned(L, crew, worker, call_as(L, worker, LP_STAGE_PULL, 0, 3));
+        if (crew->source > LP_SOURCE_LIST || LP_RARELY(crew->gated)) {
+            pull_returned(L, crew, worker, pull(L, crew, worker));
             tidy(L, crew, worker);
         } else if (run_counted(L, crew, worker, &status)) {
             deliver_item(L, crew, worker, status);

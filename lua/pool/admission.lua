@@ -129,6 +129,15 @@ function admission.wrap(call, flow)
         return require "pool.lookahead"(call, flow)
     elseif flow.slots then
         return wrap_for_pool(call, flow)
+    elseif not flow.gated and (call.source.kind == "range" or call.source.kind == "list") then
+        -- Only a hold can delay a start. Until there is one, the worker loop pulls by itself.
+        function flow.on_gated()
+            call.crew:gate(function(item)
+                flow:pass_gate()
+                return item or false
+            end)
+        end
+        return
     end
     source.wrap(call, function(pull)
         return function()

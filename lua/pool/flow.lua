@@ -11,6 +11,7 @@ local errors = require "pool.errors"
 ---@field paused boolean
 ---@field resumed pool.WaitQueue
 ---@field gated boolean there is a rate, or has been a hold
+---@field on_gated? fun() called at the first hold
 ---@field private held pool.Window
 ---@field private group_of table<pool.Fiber, pool.Group>
 ---@field private ranked integer
@@ -109,7 +110,12 @@ end
 function Flow:hold(duration)
     local group = self.group_of[core.fiber()]
     local window = group and group.window or self.held
-    self.gated = self.gated or not group
+    if not (group or self.gated) then
+        self.gated = true
+        if self.on_gated then
+            self.on_gated()
+        end
+    end
     window:hold(duration)
 end
 

@@ -55,6 +55,7 @@
 ---@class pool.Crew
 ---@field join fun(self, name: string): pulled: integer, cancelled: boolean
 ---@field stop fun(self) starts no more items
+---@field gate fun(self, fn: fun(item: any): any) passes the rest of a range or list through `fn`
 ---@field cancel fun(self)
 ---@field put fun(self, outcome: pool.Outcome, position: integer?) adds to a stream
 ---@field take fun(self): pool.Outcome? a stream's next outcome, if it is there

@@ -97,6 +97,19 @@ test.simulated("retry_after replaces the delay, and holds back the call or the g
     equal(starts { group = first_letter }, "a1@0 b1@0 b2@0.5 a1@2.5 a2@2.5")
 end)
 
+test.simulated("a hold after a last attempt keeps keys and items, and never delays the end", function()
+    local function fail_at_two(item)
+        assert(item ~= 2, { retry_after = 5 })
+        return pool.now()
+    end
+    local options = { limit = 1, retry = 0 }
+    local outcomes = pool.settle({ 1, 2, false, 4 }, fail_at_two, options)
+    equal({ outcomes[1].value, outcomes[3].value, outcomes[4].value }, { 0, 5, 5 })
+    equal({ outcomes[3].item, outcomes[3].started, outcomes[4].key }, { false, 5, 4 })
+    equal(#pool.settle(pool.range(2), fail_at_two, options), 2)
+    equal(pool.now(), 5)
+end)
+
 test.simulated("a rate is a sliding window", function()
     local gate = pool.limiter(2)
     equal(

@@ -1,16 +1,16 @@
 #include "disk.h"
 
+#include "draft.h"
+
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <sys/random.h>
 #include <unistd.h>
 
-enum { PART = 1 << 18, LONGEST_STEP = 1 << 24, MOST_LINKS = 40 };
+enum { PART = 1 << 18, LONGEST_STEP = 1 << 24 };
 
 static int checked(long result) {
     return result < 0 ? -errno : 0;
@@ -91,53 +91,14 @@ int lp_disk_append(lp_disk *disk) {
     return close_file(disk, write_all(NULL, disk->fd, disk->text, disk->text_size));
 }
 
-static size_t folder_length(const char *path) {
-    const char *slash = strrchr(path, '/');
-    return slash ? (size_t)(slash - path) + 1 : 0;
-}
-
-/* A link stays a link: what it points to is replaced, or made. */
-static int follow_links(const char *path, char target[PATH_MAX]) {
-    char link[PATH_MAX];
-    int length = snprintf(target, PATH_MAX, "%s", path);
-    for (int links = 0; length < PATH_MAX && links < MOST_LINKS; links++) {
-        ssize_t size = readlink(target, link, sizeof link);
-        if (size < 0)
-            return 0;
-        size_t kept = link[0] == '/' ? 0 : folder_length(target);
-        length = (int)kept + snprintf(target + kept, PATH_MAX - kept, "%.*s", (int)size, link);
-    }
-    return length < PATH_MAX ? -ELOOP : -ENAMETOOLONG;
-}
-
-/* Fills a new file beside `path`, and renames it, so that nobody ever sees half of it. */
+/* May return LP_DRAFT_STREAM. */
 static int replace(lp_disk *disk, const char *path, mode_t mode, int (*fill)(lp_disk *disk, int fd)) {
-    char target[PATH_MAX], temporary[PATH_MAX + 32];
-    unsigned long long unique = 0;
-    int code = follow_links(path, target);
-    code = code ? code : checked(getrandom(&unique, sizeof unique, 0));
-    if (code != 0)
-        return code;
-    struct stat old;
-    bool exists = stat(target, &old) == 0;
-    if (exists && !S_ISREG(old.st_mode))
-        return S_ISDIR(old.st_mode) ? -EISDIR : -EINVAL;
-    if (exists && faccessat(AT_FDCWD, target, W_OK, AT_EACCESS) != 0)
-        return -errno;
-    (void)snprintf(temporary, sizeof temporary, "%.*s.%016llx.tmp", (int)folder_length(target), target,
-                   unique);
-    int fd = open(temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, exists ? 0600 : mode);
-    if (fd < 0)
-        return -errno;
-    if (exists) { /* as far as this user and this file system allow */
-        (void)!fchown(fd, old.st_uid, old.st_gid);
-        (void)fchmod(fd, old.st_mode & 0777);
-    }
-    code = fill(disk, fd);
-    int closing = checked(close(fd));
-    code = code ? code : closing ? closing : checked(rename(temporary, target));
-    if (code != 0)
-        unlink(temporary);
+    lp_draft draft = {0};
+    int code = lp_draft_open(&draft, path, mode);
+    code = code ? code : fill(disk, draft.fd);
+    if (code == 0)
+        return lp_draft_keep(&draft);
+    lp_draft_discard(&draft);
     return code;
 }
 
@@ -146,12 +107,9 @@ static int fill_with_text(lp_disk *disk, int fd) {
 }
 
 int lp_disk_write(lp_disk *disk) {
-    /* /dev/stdout may lead to a regular file, which its other writers must keep. */
-    bool is_stream = strcmp(disk->path, "-") == 0 || strncmp(disk->path, "/dev/std", 8) == 0 ||
-                     strncmp(disk->path, "/dev/fd/", 8) == 0;
-    if (is_stream || (stat(disk->path, &disk->info) == 0 && !S_ISREG(disk->info.st_mode)))
-        return lp_disk_append(disk);
-    return replace(disk, disk->path, 0666, fill_with_text);
+    int code =
+        strcmp(disk->path, "-") == 0 ? LP_DRAFT_STREAM : replace(disk, disk->path, 0666, fill_with_text);
+    return code == LP_DRAFT_STREAM ? lp_disk_append(disk) : code;
 }
 
 static int fill_with_file(lp_disk *disk, int fd) {
@@ -168,7 +126,8 @@ int lp_disk_copy(lp_disk *disk) {
     int code = lp_disk_open(disk);
     if (code != 0 || !S_ISREG(disk->info.st_mode))
         return code ? code : -EINVAL;
-    return close_file(disk, replace(disk, disk->text, disk->info.st_mode & 0777, fill_with_file));
+    code = replace(disk, disk->text, disk->info.st_mode & 0777, fill_with_file);
+    return close_file(disk, code == LP_DRAFT_STREAM ? -EINVAL : code);
 }
 
 int lp_disk_stat(lp_disk *disk) {

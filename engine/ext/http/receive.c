@@ -1,8 +1,10 @@
 /* Takes a response from libcurl, within bounds. Returning less than it gave ends the transfer. */
 #include "transfer.h"
 
+#include <errno.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 enum { MOST_HEAD_BYTES = 256 << 10, MOST_HEAD_LINES = 1000, SMALLEST_BUFFER = 1024 };
 
@@ -62,7 +64,19 @@ long lp_transfer_status(const lp_transfer *transfer) {
 }
 
 bool lp_transfer_downloads(const lp_transfer *transfer) {
-    return transfer->download.temporary && lp_transfer_status(transfer) / 100 == 2;
+    return transfer->output.temporary && lp_transfer_status(transfer) / 100 == 2;
+}
+
+static int write_output(lp_transfer *transfer, const char *bytes, size_t size) {
+    if (transfer->now.body_size > transfer->now.max_output)
+        return -EFBIG;
+    for (size_t done = 0; done < size;) {
+        ssize_t count = write(transfer->output.fd, bytes + done, size - done);
+        if (count < 0 && errno != EINTR)
+            return -errno;
+        done += count < 0 ? 0 : (size_t)count;
+    }
+    return 0;
 }
 
 /* Counts here, after decompression: libcurl's own limit sees only the declared length. */
@@ -74,6 +88,6 @@ size_t lp_receive_body(char *bytes, size_t one, size_t size, void *data) {
     transfer->now.body_size += size;
     if (!lp_transfer_downloads(transfer))
         return append(transfer, &transfer->body, bytes, size);
-    transfer->now.error = lp_download_write(&transfer->download, bytes, size);
+    transfer->now.error = write_output(transfer, bytes, size);
     return transfer->now.error ? fail(transfer, LP_OUTPUT_FAILED) : size;
 }

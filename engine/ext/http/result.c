@@ -117,9 +117,9 @@ int lp_transfer_push_result(lua_State *L, const lp_transfer *transfer) {
         return push_failure(L, "io", "the connection ended within the headers", "ECONNRESET");
     case LP_NO_MEMORY:
         return push_failure(L, "limit", "not enough memory", NULL);
+    case LP_OUTPUT_IS_STREAM:
+        return push_failure(L, "io", "the output must be a regular file", "ENOTSUP");
     case LP_OUTPUT_FAILED:
-        if (now->error == UV_ENOTSUP)
-            return push_failure(L, "io", "the output must be a regular file", "ENOTSUP");
         return push_errno(L, "cannot write the output file", now->error);
     default:
         return now->result == CURLE_OK ? push_response(L, transfer) : push_curl_failure(L, transfer);

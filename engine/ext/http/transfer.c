@@ -2,6 +2,7 @@
 #include "transfer.h"
 
 #include <stdlib.h>
+#include <sys/resource.h>
 
 enum { MOST_SPARES = 256, LARGEST_SPARE_BUFFER = 64 << 10 };
 /* Progress is sampled, so that receiving reads no clock. A stall is this many quiet samples in a row. */
@@ -68,10 +69,16 @@ lp_transfer *lp_transfer_take(lp_client *client) {
 
 static bool check_output(lp_transfer *transfer, int code) {
     if (code != 0) {
-        transfer->now.fault = LP_OUTPUT_FAILED;
+        transfer->now.fault = code == LP_DRAFT_STREAM ? LP_OUTPUT_IS_STREAM : LP_OUTPUT_FAILED;
         transfer->now.error = code;
     }
     return code == 0;
+}
+
+static bool open_output(lp_transfer *transfer, const char *path) {
+    struct rlimit limit;
+    transfer->now.max_output = getrlimit(RLIMIT_FSIZE, &limit) == 0 ? (size_t)limit.rlim_cur : SIZE_MAX;
+    return check_output(transfer, lp_draft_open(&transfer->output, path, 0666));
 }
 
 bool lp_transfer_start(lp_transfer *transfer, const lp_request *request, luapool_task *waiter) {
@@ -83,7 +90,7 @@ bool lp_transfer_start(lp_transfer *transfer, const lp_request *request, luapool
     transfer->now.result = lp_transfer_configure(transfer, request);
     if (transfer->now.result != CURLE_OK)
         return false;
-    if (request->output && !check_output(transfer, lp_download_open(&transfer->download, request->output)))
+    if (request->output && !open_output(transfer, request->output))
         return false;
     if (!lp_client_add(client, transfer->easy)) {
         transfer->now.result = CURLE_OUT_OF_MEMORY;
@@ -113,7 +120,7 @@ void lp_transfer_finish(lp_transfer *transfer, CURLcode result) {
     if (!transfer->now.head_ended) /* libcurl takes that for an empty body */
         transfer->now.fault = LP_HEAD_CUT_SHORT;
     else if (lp_transfer_downloads(transfer))
-        check_output(transfer, lp_download_keep(&transfer->download));
+        check_output(transfer, lp_draft_keep(&transfer->output));
 }
 
 static void empty(lp_buffer *buffer) {
@@ -128,7 +135,7 @@ void lp_transfer_release(lp_transfer *transfer) {
     lp_client *client = transfer->client;
     if (transfer->now.waiter)
         stop(transfer);
-    lp_download_discard(&transfer->download);
+    lp_draft_discard(&transfer->output);
     if (!transfer->has_defaults)
         curl_easy_reset(transfer->easy); /* frees its copy of the body */
     curl_slist_free_all(transfer->headers);

@@ -3,7 +3,7 @@
 #define LP_HTTP_TRANSFER_H
 
 #include "client.h"
-#include "download.h"
+#include "io/draft.h"
 
 /* Its strings need only last until lp_transfer_start returns. All but `url` and `method` may be NULL. */
 typedef struct {
@@ -25,6 +25,7 @@ typedef enum {
     LP_BODY_TOO_LARGE,
     LP_HEAD_TOO_LARGE,
     LP_HEAD_CUT_SHORT,
+    LP_OUTPUT_IS_STREAM,
     LP_OUTPUT_FAILED,
     LP_NO_MEMORY,
 } lp_fault;
@@ -37,12 +38,13 @@ typedef struct {
     struct curl_slist *headers;
     luapool_timer *stall_timer;
     lp_buffer head, body;
-    lp_download download;
+    lp_draft output;
     char explanation[CURL_ERROR_SIZE];
 
     struct lp_progress {
         luapool_task *waiter; /* set while it runs */
         size_t max_body, body_size, head_lines;
+        size_t max_output; /* RLIMIT_FSIZE, past which a write would kill the process */
         bool head_ended;
         int64_t stall_timeout;
         curl_off_t last_seen;

@@ -4,15 +4,25 @@
 #include "core/sigblock.h"
 #include "io.h"
 
+#include <limits.h>
+#include <poll.h>
 #include <unistd.h>
 
 enum { CHUNK = 65536 };
 
-static int *check_open(lua_State *L) {
-    int *fd = lp_instance_check(L, 1);
-    if (*fd < 0)
+static const lp_descriptor *check_open(lua_State *L) {
+    const lp_descriptor *self = lp_instance_check(L, 1);
+    if (self->fd < 0)
         lp_raise(L, "closed", "%s is closed", luaL_optstring(L, 2, "it"));
-    return fd;
+    return self;
+}
+
+/* Another task may have had its turn since this one's wait ended. */
+static bool would_block(const lp_descriptor *self, short event) {
+    if (!self->blocking || poll(&(struct pollfd){.fd = self->fd, .events = event}, 1, 0) == 1)
+        return false;
+    errno = EAGAIN;
+    return true;
 }
 
 static int raise_errno(lua_State *L, const char *verb) {
@@ -24,7 +34,8 @@ static int raise_errno(lua_State *L, const char *verb) {
 /* descriptor:read(name) -> bytes; nil at the end; false if it would have to wait */
 static int descriptor_read(lua_State *L) {
     char bytes[CHUNK];
-    ssize_t count = read(*check_open(L), bytes, sizeof bytes);
+    const lp_descriptor *self = check_open(L);
+    ssize_t count = would_block(self, POLLIN) ? -1 : read(self->fd, bytes, sizeof bytes);
     if (count < 0 && errno != EAGAIN && errno != EINTR)
         return raise_errno(L, "read");
     if (count > 0)
@@ -36,12 +47,14 @@ static int descriptor_read(lua_State *L) {
 
 /* descriptor:write(name, bytes, written) -> how many of them are written now */
 static int descriptor_write(lua_State *L) {
-    int fd = *check_open(L);
+    const lp_descriptor *self = check_open(L);
     size_t size, written = (size_t)luaL_checkinteger(L, 4);
     const char *bytes = luaL_checklstring(L, 3, &size);
     luaL_argcheck(L, written <= size, 4, "past the end");
+    if (self->blocking && size - written > PIPE_BUF) /* all that a writable pipe is sure to take */
+        size = written + PIPE_BUF;
     bool blocked = lp_signal_block(SIGPIPE);
-    ssize_t count = write(fd, bytes + written, size - written);
+    ssize_t count = would_block(self, POLLOUT) ? -1 : write(self->fd, bytes + written, size - written);
     lp_signal_unblock(SIGPIPE, blocked);
     if (count < 0 && errno != EAGAIN && errno != EINTR)
         return raise_errno(L, "write to");
@@ -50,30 +63,30 @@ static int descriptor_write(lua_State *L) {
 }
 
 static int descriptor_number(lua_State *L) {
-    lua_pushinteger(L, *check_open(L));
+    lua_pushinteger(L, check_open(L)->fd);
     return 1;
 }
 
 /* Ends a socket's traffic, which wakes whoever waits for it. */
 static int descriptor_shut(lua_State *L) {
-    shutdown(*check_open(L), SHUT_RDWR);
+    shutdown(check_open(L)->fd, SHUT_RDWR);
     return 0;
 }
 
 static int descriptor_close(lua_State *L) {
-    int *fd = lp_instance_check(L, 1);
-    if (*fd >= 0)
-        close(*fd);
-    *fd = -1;
+    lp_descriptor *self = lp_instance_check(L, 1);
+    if (self->fd >= 0)
+        close(self->fd);
+    self->fd = -1;
     return 0;
 }
 
 static int descriptor_new(lua_State *L) {
-    *(int *)lp_instance_new(L, sizeof(int), 0) = -1;
+    *(lp_descriptor *)lp_instance_new(L, sizeof(lp_descriptor), 0) = (lp_descriptor){.fd = -1};
     return 1;
 }
 
-int *lp_descriptor_push(lua_State *L) {
+lp_descriptor *lp_descriptor_push(lua_State *L) {
     lp_import_field(L, "pool.native.descriptors", "new");
     lua_call(L, 0, 1);
     return lua_touserdata(L, -1);

@@ -4,8 +4,13 @@
 
 #include "core/engine.h"
 
-/* Pushes one that is closed, and returns where to put its descriptor. May raise. */
-int *lp_descriptor_push(lua_State *L);
+typedef struct {
+    int fd;        /* -1 when closed */
+    bool blocking; /* a standard stream, whose mode other processes share */
+} lp_descriptor;
+
+/* Pushes one that is closed. May raise. */
+lp_descriptor *lp_descriptor_push(lua_State *L);
 /* poll(fd, "r" | "w", name): waits until it is ready, or has failed (poll.c). */
 int lp_poll(lua_State *L);
 

@@ -31,7 +31,7 @@ static int push_nothing(lua_State *L, lp_disk *disk) {
 static int push_descriptor(lua_State *L, lp_disk *disk) {
     if (disk->fd < 0)
         return 0;
-    *lp_descriptor_push(L) = disk->fd;
+    *lp_descriptor_push(L) = (lp_descriptor){.fd = disk->fd, .blocking = strcmp(disk->path, "-") == 0};
     disk->fd = -1;
     lua_pushboolean(L, S_ISREG(disk->info.st_mode));
     return 2;

@@ -85,7 +85,7 @@ static int sockets_connect(lua_State *L) {
     const char *bytes = luaL_checklstring(L, 1, &size);
     luaL_argcheck(L, size >= sizeof address.ss_family && size <= sizeof address, 1, "not an address");
     memcpy(&address, bytes, size);
-    int *fd = lp_descriptor_push(L);
+    int *fd = &lp_descriptor_push(L)->fd;
     *fd = socket(address.ss_family, SOCK_STREAM | SOCK_NONBLOCK | SOCK_CLOEXEC, 0);
     if (*fd < 0)
         return raise_unconnected(L, errno);

@@ -70,6 +70,10 @@ static void push_table(unpacker *self) {
         lua_rawset(L, -3);
     }
     push_value(self);
+    if (!lua_isnil(L, -1) &&
+        !lua_istable(L, -1)) /* it came by name, and the name means something else here */
+        lp_raise(L, "usage", "a module's class is a %s on this thread; define it in the module's own file",
+                 luaL_typename(L, -1));
     lua_setmetatable(L, -2);
 }
 

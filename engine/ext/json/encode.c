@@ -14,9 +14,9 @@ typedef struct {
     int key;              /* the stack slot of an object's key */
 } step;
 
-/* Where `"key":value,` lies in the text. */
+/* Where `"key":value,` lies in the text. `key_length` leaves out the closing quote. */
 typedef struct {
-    size_t start, length;
+    size_t start, length, key_length;
 } member;
 
 typedef struct {
@@ -92,11 +92,11 @@ static void write_array(encoder *self, lua_Integer length) {
     self->depth--;
 }
 
-/* No member's text starts with another's, since keys differ and end in a quote. */
 static int compare_members(const void *left, const void *right, void *text) {
     const member *a = left, *b = right;
-    return memcmp((char *)text + a->start, (char *)text + b->start,
-                  a->length < b->length ? a->length : b->length);
+    bool is_shorter = a->key_length < b->key_length;
+    int order = memcmp((char *)text + a->start, (char *)text + b->start, (is_shorter ? a : b)->key_length);
+    return order ? order : is_shorter ? -1 : a->key_length > b->key_length;
 }
 
 static void sort_members(lp_json_buffer *text, member *members, size_t count) {
@@ -117,6 +117,7 @@ static void write_object(encoder *self) {
             fail(self, "a table whose keys are neither all strings nor exactly 1 to n");
         member written = {.start = self->text.length};
         write_string(self, -2, "a key with invalid UTF-8");
+        written.key_length = self->text.length - written.start - 1;
         add(self, ":");
         step *here = &self->path[self->depth++];
         here->position = 0;

@@ -207,12 +207,13 @@ static inline bool may_pull(const lp_crew *crew) {
     return !crew->stopped && !crew->scope.reason && crew->pulled != crew->length;
 }
 
-/* Runs items of a range or a list. After one that did not wait, the next get a sprint, unless they are
- * timed. True if the last item is still to be delivered, with this `status`. */
+/* Runs items of a range or a list. Those that go straight into the results get a sprint, except for a
+ * worker's first: it may be its only one, and a sprint needs a larger stack. True if the last item is
+ * still to be delivered, with this `status`. */
 static inline bool run_counted(lua_State *L, lp_crew *crew, lp_fiber *worker, int *status) {
     if (crew->timed)
         worker->started = lp_clock_now(crew->engine);
-    do {
+    while (crew->timed || !crew->direct || worker->index == 0) {
         lua_pushvalue(L, CALL);
         push_counted_item(L, crew, crew->pulled + 1);
         *status = call_item(L, crew, worker);
@@ -220,7 +221,7 @@ static inline bool run_counted(lua_State *L, lp_crew *crew, lp_fiber *worker, in
             return true;
         if (!may_pull(crew) || !lp_crew_has_room(crew) || --crew->engine->slice.countdown <= 0)
             return false;
-    } while (crew->timed);
+    }
     lua_pushcfunction(L, lp_sprint);
     lua_pushvalue(L, CALL);
     lua_pushvalue(L, UP(SOURCE));

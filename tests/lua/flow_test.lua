@@ -97,6 +97,15 @@ test.simulated("retry_after replaces the delay, and holds back the call or the g
     equal(starts { group = first_letter }, "a1@0 b1@0 b2@0.5 a1@2.5 a2@2.5")
 end)
 
+test.simulated("each item counts its own attempts", function()
+    local function first_attempt_of(item)
+        local attempt = pool.current().attempt
+        assert(item % 3 ~= 0 or attempt > 1)
+        return attempt
+    end
+    equal(pool.map(pool.range(8), first_attempt_of, { limit = 1, retry = 1 }), { 1, 1, 2, 1, 1, 2, 1, 1 })
+end)
+
 test.simulated("a hold after a last attempt keeps keys and items, and never delays the end", function()
     local function fail_at_two(item)
         assert(item ~= 2, { retry_after = 5 })

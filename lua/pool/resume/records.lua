@@ -15,7 +15,7 @@ local errors = require "pool.errors"
 ---@field private name string
 ---@field private keeps boolean the call has a use for results
 ---@field private unread function the journal's rows
----@field private passed table<string|number, any> the value of a row that is read and unused, or a list of them
+---@field private passed table<string|number, any> by id, the value of an unused row, or a list of them
 ---@field package filling? pool.Batch
 ---@field package writing? pool.Batch
 local Records = {}

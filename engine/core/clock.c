@@ -41,8 +41,8 @@ static int turn_resumed(lua_State *L, void *engine) {
     return ((lp_engine *)engine)->current->scope->reason ? lp_raise_cancelled(L, engine) : 0;
 }
 
-/* sleep(seconds) */
-static int clock_sleep(lua_State *L) {
+/* sleep(seconds). Flattened, since sleep(0) is the cost of a turn. */
+__attribute__((flatten)) static int clock_sleep(lua_State *L) {
     static const lp_wait turn = {.name = "pool.sleep", .resumed = turn_resumed};
     static const lp_wait timed = {.name = "pool.sleep"};
     lp_engine *engine = lp_engine_of(L);

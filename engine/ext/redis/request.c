@@ -61,6 +61,24 @@ static int send_requests(lp_redis_connection *self) {
     return 0;
 }
 
+static void answer(const lp_link *list, redisReply *reply) {
+    lp_redis_request *request = oldest(list);
+    request->reply = reply;
+    lp_redis_request_end(request);
+}
+
+/* Redis refuses an oversized command before it has all of it, and hangs up. Returns why the connection ends.
+ */
+static int take_early_reply(lp_redis_connection *self, redisReply *reply) {
+    if (reply->type != REDIS_REPLY_ERROR || lp_list_empty(&self->unsent) ||
+        oldest(&self->unsent)->sent == 0) {
+        freeReplyObject(reply);
+        return UV_EPROTO;
+    }
+    answer(&self->unsent, reply);
+    return UV_ECONNRESET;
+}
+
 static int receive_replies(lp_redis_connection *self) {
     char bytes[64 * 1024];
     ssize_t count = recv(self->socket->descriptor, bytes, sizeof bytes, 0);
@@ -73,20 +91,18 @@ static int receive_replies(lp_redis_connection *self) {
     while (redisReaderGetReply(self->reader, &reply) == REDIS_OK) {
         if (!reply)
             return 0;
-        if (lp_list_empty(&self->unanswered)) {
-            freeReplyObject(reply);
-            return UV_EPROTO;
-        }
-        lp_redis_request *request = oldest(&self->unanswered);
-        request->reply = reply;
-        lp_redis_request_end(request);
+        if (lp_list_empty(&self->unanswered))
+            return take_early_reply(self, reply);
+        answer(&self->unanswered, reply);
     }
     return self->reader->err == REDIS_ERR_OOM ? UV_ENOMEM : UV_EPROTO;
 }
 
 void lp_redis_transfer(lp_redis_connection *self, int events) {
     int code = send_requests(self);
-    if (code == 0 && (events & UV_READABLE))
+    if (code != 0)
+        receive_replies(self); /* the server may have said why */
+    else if (events & UV_READABLE)
         code = receive_replies(self);
     if (code != 0)
         lp_redis_fail(self, code);

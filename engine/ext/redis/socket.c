@@ -48,10 +48,9 @@ int lp_redis_dial(lp_redis_connection *self, const struct sockaddr *address, soc
 
 static void socket_ready(uv_poll_t *poll, int status, int events) {
     lp_redis_connection *self = poll->data;
-    int error = 0;
-    if (status < 0) /* libuv says EBADF, whatever happened */
+    if (status < 0) { /* libuv says EBADF, whatever happened */
+        int error = 0;
         getsockopt(self->socket->descriptor, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof error});
-    if (status < 0) {
         if (self->established)
             lp_redis_transfer(self, UV_READABLE); /* the server may have said why */
         lp_redis_fail(self, error ? -error : status);

@@ -10,7 +10,8 @@ local core = require "pool.core"
 ---@class pool.Seat
 ---@field number integer
 ---@field busy boolean
----@field loans pool.Line
+---@field loans integer
+---@field asking pool.Line its loans whose tickets wait, and some whose tickets no longer do
 ---@field returned pool.WaitQueue
 
 ---@class pool.Slots
@@ -40,7 +41,7 @@ Ticket.__index = Ticket
 ---@class pool.Loan
 ---@field package seat pool.Seat
 ---@field package ticket pool.Ticket
----@field package place pool.Place
+---@field package place? pool.Place among those asking for the seat
 local Loan = {}
 
 ---@param limit number
@@ -76,13 +77,14 @@ end
 
 ---@param seat pool.Seat
 local function offer(seat)
-    local place = seat.loans.next --[[@as pool.Place]]
-    while place.value and not seat.busy do
-        if place.value.ticket.place then
+    while not seat.busy and seat.asking:first() do
+        local loan = seat.asking:first()
+        Line.remove(loan.place)
+        loan.place = nil
+        if loan.ticket.place then
             seat.busy = true
-            grant(place.value.ticket, seat.number, seat)
+            grant(loan.ticket, seat.number, seat)
         end
-        place = place.next --[[@as pool.Place]]
     end
 end
 
@@ -148,6 +150,7 @@ function Ticket:take(background)
             loan.seat.busy, self.number, self.seat = true, loan.seat.number, loan.seat
             return
         end
+        loan.place = loan.place or loan.seat.asking:append(loan)
     end
     if slots.used < slots.limit then
         self.number = claim(slots)
@@ -196,11 +199,12 @@ function Ticket:borrow()
     if not task then
         return nil
     end
+    local number = slots.held[task]
     local seat = slots.seats[task]
-        or { number = slots.held[task], busy = false, loans = Line.new(), returned = core.queue() }
-    slots.seats[task] = seat
+        or { number = number, busy = false, loans = 0, asking = Line.new(), returned = core.queue() }
+    slots.seats[task], seat.loans = seat, seat.loans + 1
     local loan = setmetatable({ seat = seat, ticket = self }, Loan)
-    loan.place, self.loans[loan] = seat.loans:append(loan), true
+    loan.place, self.loans[loan] = seat.asking:append(loan), true
     offer(seat)
     return loan
 end
@@ -208,8 +212,8 @@ end
 function Loan:__close()
     local seat = self.seat
     Line.remove(self.place)
-    self.ticket.loans[self] = nil
-    while seat.busy and not seat.loans:first() do
+    self.ticket.loans[self], seat.loans = nil, seat.loans - 1
+    while seat.busy and seat.loans == 0 do
         seat.returned:join "the return of its slot"
     end
 end

@@ -85,4 +85,13 @@ test.real("very many tasks wait at once, and then all end or are all cancelled",
     test.equal(run(100 + tasks // 350, code:format(tasks)), "true\t1.0\nfalse\t2.0\n")
 end)
 
+test.real("one task lends its slot to very many calls that have nothing to run", function()
+    local code = [[
+        local total, workers, gate = %d, pool.new(2), pool.channel()
+        print(workers:run(pool.each, pool.range(total), function(n)
+            return n < total and workers:each(gate, print) or pool.sleep(0) or gate:close()
+        end, math.huge) / total)]]
+    test.equal(run(100 + tasks // 50, code:format(tasks)), "1.0\n")
+end)
+
 test.run()

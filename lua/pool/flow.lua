@@ -126,7 +126,8 @@ function Flow:wait_to_retry()
         return self:pass_gate()
     end
     group.retrying = group.retrying + 1
-    local ok, err = pcall(self.pass_gate, self, group.window)
+    group.turnstile = group.turnstile or require("pool.turnstile").new "its group's earlier retries"
+    local ok, err = pcall(group.turnstile.pass, group.turnstile, self.pass_gate, self, group.window)
     group.retrying = group.retrying - 1
     self.groups.reopen(group)
     if not ok then

@@ -9,6 +9,7 @@ local core = require "pool.core"
 ---@field members integer pending or running
 ---@field running integer
 ---@field retrying integer attempts that wait for its rate, and go before new items
+---@field turnstile? pool.Turnstile for those attempts
 ---@field window pool.Window
 ---@field lanes? table<pool.Backlog, pool.Lane> where its pending items wait while it is shut
 ---@field cooling? boolean

@@ -1,28 +1,19 @@
 -- pool.limiter: a rate that any number of tasks and calls can share. Waiters pass in order of arrival.
+local Turnstile = require "pool.turnstile"
 local Window = require "pool.window"
 local check = require "pool.check"
 local core = require "pool.core"
 
 ---@class pool.Limiter
 ---@field package window pool.Window
----@field private line pool.WaitQueue behind the one waiter that watches the clock
----@field private watched boolean
+---@field private turnstile pool.Turnstile
 local Limiter = { __name = "pool.Limiter" }
 Limiter.__index = Limiter
 
 ---Waits until one more start fits the rate, and counts it.
 function Limiter:wait()
-    core.checkpoint "limiter:wait"
-    if self.watched then
-        self.line:wait "limiter:wait"
-    end
-    self.watched = true
     local window = self.window
-    local ok, err = pcall(window.wait, window, "limiter:wait")
-    self.watched = self.line:wake() or false
-    if not ok then
-        error(err, 0)
-    end
+    self.turnstile:pass(window.wait, window, "limiter:wait")
     window:record(core.clock())
 end
 
@@ -39,7 +30,7 @@ local limiter = {}
 ---@return pool.Limiter
 function limiter.new(rate, what)
     local window = Window.new(Window.quota(rate, what))
-    return setmetatable({ window = window, line = core.queue(), watched = false }, Limiter)
+    return setmetatable({ window = window, turnstile = Turnstile.new "limiter:wait" }, Limiter)
 end
 
 ---The caller has just passed, and has not waited since, but cannot start after all.

@@ -409,4 +409,24 @@ test.simulated("closing waits for a task that reads a stream, and cancels a stre
     equal({ task:wait(), pool.now() }, { 2, 4 })
 end)
 
+test.simulated("retries that wait for their group's rate take one start each from a shared rate", function()
+    local starts, retried = 0, {}
+    local rate = {
+        wait = function()
+            starts = starts + 1
+            pool.sleep(0)
+        end,
+    }
+    local options = { limit = 20, rate = rate, retry = { delay = 0 }, group = type, group_rate = 1 }
+    local workers <close> = pool.new(options)
+    workers:each(pool.range(20), function(n)
+        if pool.current().attempt == 1 then
+            pool.sleep(100 - pool.now())
+            error "all at once"
+        end
+        retried[n] = pool.now()
+    end)
+    test.equal({ starts, retried[1], retried[20] }, { 40, 100, 119 })
+end)
+
 test.run()

@@ -5,6 +5,7 @@
 -- cancellation can waste.
 local Client = require "pool.redis.client"
 local Store = require "pool.redis.store"
+local Turnstile = require "pool.turnstile"
 local check = require "pool.check"
 local core = require "pool.core"
 
@@ -35,8 +36,7 @@ return 1
 ---@field private keys string[]
 ---@field private count integer 0 for no limit
 ---@field private per integer microseconds
----@field private line pool.WaitQueue behind the one waiter that is booking
----@field private busy boolean
+---@field private turnstile pool.Turnstile
 local Window = {}
 Window.__index = Window
 
@@ -52,8 +52,7 @@ function Window.new(client, name, quota)
         keys = { Store.key(name, "starts"), Store.key(name, "hold") },
         count = math.tointeger(quota.count) or 0,
         per = (quota.per + 999) // 1000,
-        line = core.queue(),
-        busy = false,
+        turnstile = Turnstile.new "limiter:wait",
     }, Window)
 end
 
@@ -68,7 +67,7 @@ function Window:run(script, ...)
 end
 
 ---@private
-function Window:pass()
+function Window:book_and_sleep()
     local count = self.count
     while true do
         local booked, delay = table.unpack(self:run(BOOK, count, self.per))
@@ -82,16 +81,7 @@ function Window:pass()
 end
 
 function Window:wait()
-    core.checkpoint "limiter:wait"
-    if self.busy then
-        self.line:wait "limiter:wait"
-    end
-    self.busy = true
-    local ok, err = pcall(self.pass, self)
-    self.busy = self.line:wake() or false
-    if not ok then
-        error(err, 0)
-    end
+    self.turnstile:pass(self.book_and_sleep, self)
 end
 
 ---@param seconds any

@@ -88,6 +88,27 @@ function check.one_of(...)
     end
 end
 
+---The option `ok`: a boolean, or a list of the codes that are no failure, which becomes a set.
+---@param least integer
+---@param one string what a code is called
+---@param many string
+---@return pool.Check
+function check.accepted(least, one, many)
+    local check_code = check.integer(least)
+    return function(value, what)
+        if type(value) == "boolean" then
+            return value
+        elseif type(value) ~= "table" or not core.sequence_length(value) then
+            errors.bad_value(what, "true or a list of " .. many, value)
+        end
+        local codes = {}
+        for _, code in ipairs(value) do
+            codes[check_code(code, what .. ": " .. one)] = true
+        end
+        return codes
+    end
+end
+
 ---A string that is handed to C, which would stop at a NUL byte.
 ---@type pool.Check
 function check.c_string(value, what)

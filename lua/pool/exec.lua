@@ -3,6 +3,7 @@ local check = require "pool.check"
 local core = require "pool.core"
 local errors = require "pool.errors"
 local start = require("pool.native.process").start
+local timed = require "pool.timed"
 
 ---@alias pool.ExecOutput "inherit"|{file: string}|fun(line: string)
 
@@ -27,7 +28,6 @@ local start = require("pool.native.process").start
 local exec = {}
 
 local DEFAULT_MAX_OUTPUT, TAIL_BYTES = 64 << 20, 1000
-local check_code = check.integer(0)
 
 ---@type pool.Check
 local function check_word(value, what)
@@ -82,18 +82,7 @@ local EXEC = {
     stderr = output_check(true),
     timeout = check.duration,
     max_output = check.integer(0, true),
-    ok = function(value, what)
-        if type(value) == "boolean" then
-            return value
-        elseif type(value) ~= "table" or not core.sequence_length(value) then
-            errors.bad_value(what, "true or a list of exit codes", value)
-        end
-        local codes = {}
-        for _, code in ipairs(value) do
-            codes[check_code(code, what .. ": an exit code")] = true
-        end
-        return codes
-    end,
+    ok = check.accepted(0, "an exit code", "exit codes"),
     tty = check.boolean,
 }
 local SH = { args = check.table }
@@ -181,19 +170,6 @@ local function run(argv, options, name)
     return { code = code, signal = signal, stdout = child:take(1), stderr = child:take(2) }
 end
 
----@param argv string[]
----@param options table
----@param name string
----@return pool.ExecResult
-local function run_timed(argv, options, name)
-    local ok, value = core.attempt(options.timeout, run, argv, options, name)
-    if not ok then
-        value.message = value.kind == "timeout" and name .. " " .. value.message or value.message
-        error(value, 0)
-    end
-    return value
-end
-
 ---@param name string
 ---@param result pool.ExecResult
 ---@param merged boolean stderr went to stdout
@@ -215,7 +191,8 @@ end
 ---@return pool.ExecResult
 local function run_checked(label, argv, options, name)
     core.checkpoint(label)
-    local result = (options.timeout and run_timed or run)(argv, options, name)
+    local result = options.timeout and timed(options.timeout, name, run, argv, options, name)
+        or run(argv, options, name)
     local accepted = options.ok
     if result.code ~= 0 and accepted ~= true and not (accepted and accepted[result.code]) then
         raise_exit(name, result, options.stderr == "stdout")

@@ -5,6 +5,7 @@ local errors = require "pool.errors"
 local native = require "pool.native.http"
 local redirect = require "pool.http.redirect"
 local requests = require "pool.http.request"
+local timed = require "pool.timed"
 local urls = require "pool.http.url"
 
 ---@class pool.HttpResponse
@@ -36,13 +37,21 @@ function Response:json(options)
     error(value, 0)
 end
 
+---How each of a request's messages starts.
+---@param request pool.HttpRequest
+---@param url string
+---@return string
+local function subject(request, url)
+    return ("%s %s:"):format(request.method, urls.without_credentials(url))
+end
+
 ---@param kind string
 ---@param request pool.HttpRequest
 ---@param url string
 ---@param text string
 ---@return pool.Error
 local function failure(kind, request, url, text)
-    return errors.new(kind, ("%s %s: %s"):format(request.method, urls.without_credentials(url), text))
+    return errors.new(kind, subject(request, url) .. " " .. text)
 end
 
 ---A date counts from the server's own, so that the two clocks need not agree.
@@ -112,19 +121,6 @@ local function fetch(url, request)
     return response
 end
 
----@param url string
----@param request pool.HttpRequest
----@return pool.HttpResponse
-local function fetch_timed(url, request)
-    local ok, value = core.attempt(request.timeout, fetch, url, request)
-    if ok then
-        return value
-    elseif value.kind == "timeout" and value.message:find "^timed out" then
-        value.message = failure("timeout", request, url, value.message).message
-    end
-    error(value, 0)
-end
-
 ---@param name string
 ---@param method string?
 ---@return fun(url: string, options: pool.HttpOptions?): pool.HttpResponse
@@ -136,7 +132,10 @@ local function sender(name, method)
         if request.query then
             url = urls.add_query(url, request.query)
         end
-        return (request.timeout and fetch_timed or fetch)(url, request)
+        if request.timeout then
+            return timed(request.timeout, subject(request, url), fetch, url, request)
+        end
+        return fetch(url, request)
     end
 end
 

@@ -215,4 +215,13 @@ test.real("a command line in one word is named as the mistake", function()
     raises("io", "each argument must be a word of its own", pool.exec, { "ls -l" })
 end)
 
+test.real("a timeout inside a function of each line is not blamed on the command", function()
+    local function each_line()
+        pool.timeout(0, pool.sleep, 60)
+    end
+    local err = raises("timeout", "", pool.exec, { "echo" }, { stdout = each_line, timeout = 300 })
+    equal(err.message, "timed out after 0 s")
+    raises("timeout", "sleep timed out after 0.01 s", pool.exec, { "sleep", "300" }, { timeout = 0.01 })
+end)
+
 test.run()

@@ -42,7 +42,7 @@ local requests = {}
 local STALL_TIMEOUT, MAX_BODY, REDIRECTS = core.duration(30, "the default"), 64 << 20, 10
 local TOKEN = "^[A-Za-z0-9!#$%%&'*+.^_`|~-]+$"
 local EXPECTS_BODY = { POST = true, PUT = true, PATCH = true }
-local check_size, check_status = check.integer(0, true), check.integer(100)
+local check_size = check.integer(0, true)
 
 ---@param value any
 ---@param what string
@@ -130,18 +130,7 @@ local OPTIONS = {
     proxy = function(value, what)
         return value and check_name(value, what) or ""
     end,
-    ok = function(value, what)
-        if type(value) == "boolean" then
-            return value
-        elseif type(value) ~= "table" or not core.sequence_length(value) then
-            errors.bad_value(what, "true or a list of statuses", value)
-        end
-        local statuses = {}
-        for _, status in ipairs(value) do
-            statuses[check_status(status, what .. ": a status")] = true
-        end
-        return statuses
-    end,
+    ok = check.accepted(100, "a status", "statuses"),
 }
 
 ---@param options any

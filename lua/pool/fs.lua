@@ -92,7 +92,7 @@ end
 function fs.walk(root, options)
     options = check.options(options, WALK, "fs.walk")
     local open, entering = {}, check_path(root, "fs.walk")
-    return function()
+    return require("pool.source").one_reader_at_a_time("an fs.walk", function()
         while entering or open[1] do
             if entering then
                 local names, types = fs.list(entering)
@@ -112,7 +112,7 @@ function fs.walk(root, options)
                 end
             end
         end
-    end
+    end)
 end
 
 ---Makes the folder and its parents, unless they are there.

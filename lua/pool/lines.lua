@@ -22,41 +22,44 @@ function Lines:__close()
 end
 
 ---@param lines pool.Lines
+local function open(lines)
+    local descriptor, regular = files.open(lines.path)
+    if lines.wire ~= nil then -- another task has opened or closed it meanwhile
+        return descriptor:close()
+    end
+    local name = lines.path == "-" and "stdin" or lines.path
+    lines.wire = Wire.new(descriptor, name, regular and files.read_part or nil)
+end
+
+---@param lines pool.Lines
 ---@return string?
 local function next_line(lines)
     local line = lines.split and lines.split()
-    if line or not lines.wire then
-        return line or nil
-    end
-    lines.split, line = false, lines.wire:read_line()
-    lines.number = lines.number + 1
     if not line then
-        return Lines.__close(lines)
-    elseif line:find("\0", 1, true) then
+        lines.split, line = false, lines.wire and lines.wire:read_line(true)
+        if not line then
+            Lines.__close(lines)
+            return nil
+        elseif line:find("\r", 1, true) then
+            lines.split = line:gmatch "[^\r]*"
+            line = lines.split() --[[@as string]]
+        end
+    end
+    lines.number = lines.number + 1
+    if line:find("\0", 1, true) then
         local text = "%s has a NUL byte in line %d; it is probably UTF-16, so save it as UTF-8"
         local err = errors.new("io", text:format(lines.wire.name, lines.number))
         Lines.__close(lines)
         err.code = "EILSEQ"
         error(err, 0)
-    elseif lines.number == 1 and line:sub(1, 3) == "\xEF\xBB\xBF" then
-        line = line:sub(4)
     end
-    if line:find("\r", 1, true) then
-        lines.split = line:gmatch "[^\r]*"
-        return lines.split()
-    end
-    return line
+    return lines.number == 1 and line:sub(1, 3) == "\xEF\xBB\xBF" and line:sub(4) or line
 end
 
 ---@return string?
 function Lines:__call()
     if self.wire == nil then
-        local descriptor, regular = files.open(self.path)
-        self.wire = Wire.new(
-            descriptor,
-            self.path == "-" and "stdin" or self.path,
-            regular and files.read_part or nil
-        )
+        open(self)
     end
     local line
     repeat

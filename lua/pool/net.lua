@@ -20,10 +20,7 @@ function Socket:read(count)
     if count == nil then
         return self.wire:read()
     end
-    count = check_count(count, "socket:read: the count")
-    return self.wire:read_until(function(part, size)
-        return size + #part >= count and count - size or nil
-    end)
+    return self.wire:read_count(check_count(count, "socket:read: the count"))
 end
 
 ---The next line, without its LF or CR LF; nil at the end.

@@ -24,6 +24,28 @@ function source.refuse_use_as_list(class)
     class.__index = setmetatable(class.__index or {}, { __index = missing })
 end
 
+---For a lazy source that waits halfway through a step, which a second task would then repeat.
+---@generic F: function
+---@param name string
+---@param step F
+---@return F
+function source.one_reader_at_a_time(name, step)
+    local reading = false
+    local leave = setmetatable({}, {
+        __close = function()
+            reading = false
+        end,
+    })
+    return function()
+        if reading then
+            errors.raise("usage", "two tasks read %s at once", name)
+        end
+        reading = true
+        local _ <close> = leave
+        return step()
+    end
+end
+
 local IPAIRS_STEP = ipairs {}
 
 ---@param value any

@@ -43,7 +43,9 @@ Wire.__close = Wire.close
 ---@return string? part of a regular file
 function Wire:wait(direction)
     local name, waiting = self.name, self.waiting
-    if waiting[direction] then
+    if self.closed then
+        errors.raise("closed", "%s is closed", name)
+    elseif waiting[direction] then
         errors.raise("usage", "two tasks %s %s at once", direction == "r" and "read" or "write to", name)
     end
     local fd = self.descriptor:number(name)
@@ -82,12 +84,6 @@ function Wire:read()
     return bytes or nil
 end
 
----Puts parts back, so that a read that is cancelled halfway loses nothing.
----@param parts string[]
-function Wire:unread(parts)
-    self.buffer, self.at = table.concat(parts) .. self.buffer:sub(self.at), 1
-end
-
 ---Reads until `enough` says how much of the latest part is wanted, or to the end.
 ---@param enough fun(part: string, size_before: integer): integer?
 ---@return string? bytes nil at the end
@@ -96,7 +92,7 @@ function Wire:read_until(enough)
     while true do
         local ok, part = pcall(self.read, self)
         if not ok then
-            self:unread(parts)
+            self.buffer = self.closed and "" or table.concat(parts) -- a cancelled read loses nothing
             error(part, 0)
         elseif not part then
             return parts[1] and table.concat(parts)
@@ -110,9 +106,24 @@ function Wire:read_until(enough)
     end
 end
 
----The next line, without its LF or CR LF; nil at the end.
+---Exactly `count` bytes; fewer only at the end, and then nil.
+---@param count integer
 ---@return string?
-function Wire:read_line()
+function Wire:read_count(count)
+    local buffer, at = self.buffer, self.at
+    if count <= #buffer - at + 1 then
+        self.at = at + count
+        return buffer:sub(at, at + count - 1)
+    end
+    return self:read_until(function(part, size)
+        return size + #part >= count and count - size or nil
+    end)
+end
+
+---The next line, without its LF or CR LF; nil at the end.
+---@param or_cr boolean? where no LF has come, a lone CR will do; the result may still hold others
+---@return string?
+function Wire:read_line(or_cr)
     local buffer, at = self.buffer, self.at
     local newline = buffer:find("\n", at, true)
     if newline then
@@ -123,7 +134,7 @@ function Wire:read_line()
         if size > LONGEST_LINE then
             errors.raise("limit", "%s has a line of more than %d MiB", self.name, LONGEST_LINE >> 20)
         end
-        return (part:find("\n", 1, true))
+        return part:find("\n", 1, true) or or_cr and part:find("\r", 1, true) and part:match "^.*()\r." or nil
     end)
     line = line and line:byte(-1) == 10 and line:sub(1, -2) or line
     return line and line:byte(-1) == 13 and line:sub(1, -2) or line

@@ -158,4 +158,44 @@ test.real("leaving a loop or a call closes the file", function()
     test.equal(usage.descriptors(), before)
 end)
 
+test.real("a second task that reads lines or a walk is refused, and the first misses nothing", function()
+    local folder = test.folder()
+    fs.mkdir(folder .. "/sub")
+    local path = test.write(folder .. "/sub/file", "a\nb\n")
+    for source, expected in pairs { [fs.lines(path)] = { "a", "b" }, [fs.walk(folder)] = { path } } do
+        local got = {}
+        local ok, err = pcall(pool.each, { 1, 2 }, function()
+            for value in source do
+                got[#got + 1] = value
+            end
+        end, { on_error = "finish" })
+        -- The first may have read the whole file by the time that the second has opened it.
+        assert((ok and #expected == 2) or (err.failed == 1 and err:find "two tasks read"), err)
+        test.equal(got, expected)
+    end
+end)
+
+test.real("lines that are closed while they open stay closed", function()
+    local lines = fs.lines(test.write(test.folder() .. "/lines", "a\nb\n"))
+    local function close()
+        local _ <close> = lines
+    end
+    test.equal(pool.all { lines, close }, { false, false })
+    test.equal(lines(), nil)
+end)
+
+test.real("lines that end in a lone CR are counted, and come before the file has ended", function()
+    test.raises("io", "NUL byte in line 3", lines_of, "a\rb\rc\0\n")
+    local fifo = test.folder() .. "/fifo"
+    pool.exec { "mkfifo", fifo }
+    local lines <close> = fs.lines(fifo)
+    local first = pool.race {
+        lines,
+        function()
+            pool.sh('exec > "$1"; printf "a\\rb"; sleep 60', { args = { fifo } })
+        end,
+    }
+    test.equal(first, "a")
+end)
+
 test.run()

@@ -181,4 +181,35 @@ test.real("no way of ending leaks a descriptor", function()
     test.equal(usage.descriptors(), before)
 end)
 
+test.real("a read that close cuts short leaves nothing for the next", function()
+    local socket = connect "echo"
+    socket:write "?half"
+    test.equal(socket:read(1), "?")
+    pool.all {
+        function()
+            test.raises("closed", "is closed", socket.read_line, socket)
+        end,
+        function()
+            socket:close()
+            test.raises("closed", "is closed", socket.read, socket)
+        end,
+    }
+    test.raises("closed", "is closed", socket.read, socket)
+end)
+
+test.real("a small read does not copy the rest of what has come", function()
+    local socket <close> = connect "echo"
+    socket:write(("four"):rep(8000))
+    collectgarbage "stop"
+    test.cleanup(function()
+        collectgarbage "restart"
+    end)
+    local before = collectgarbage "count"
+    for _ = 1, 8000 do
+        assert(socket:read(4) == "four")
+    end
+    local kibibytes = collectgarbage "count" - before
+    assert(kibibytes < 1000, kibibytes)
+end)
+
 test.run()

@@ -429,4 +429,16 @@ test.real("misuse is named, and no message shows a password", function()
     test.raises("usage", 'unknown option "on_error"', queue.work, queue, double, { on_error = "drain" })
 end)
 
+test.real("a second reader of one queue:results() is refused, and the first misses nothing", function()
+    local queue = new_queue { 1, 2, 3 }
+    queue:work(double, 1)
+    local results, values = queue:results(), {}
+    test.raises("usage", "two tasks read", pool.each, { 1, 2 }, function()
+        for outcome in results do
+            values[#values + 1] = outcome.value
+        end
+    end, { on_error = "finish" })
+    test.equal(values, { 2, 4, 6 })
+end)
+
 test.run()

@@ -132,7 +132,8 @@ function outcomes.reader(store)
         end
     end
 
-    local class = { __name = "pool.redis.Results", __call = next_outcome, __close = close }
+    local class = { __name = "pool.redis.Results", __close = close }
+    class.__call = source.one_reader_at_a_time("a queue:results()", next_outcome)
     source.refuse_use_as_list(class)
     return setmetatable({}, class)
 end

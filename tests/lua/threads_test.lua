@@ -176,6 +176,10 @@ test.real("a write that would be lost is an error that names the variable", func
     test.raises("usage", "captured table 'out' (key 1)", on_a_thread, function(item)
         out[item] = true
     end)
+    local flags = { [false] = 1 }
+    test.raises("usage", "captured table 'flags' (key false)", on_a_thread, function()
+        rawset(flags, false, nil)
+    end)
     for _, call in ipairs { pool.each, pool.settle } do
         test.raises("usage", "captured table 'big' (key 9)", call, pool.range(100), function(item)
             big.rows[9] = item < 100 and 9 or nil -- after the last check on the way

@@ -76,7 +76,9 @@ function Snapshot:find_change()
         local before = self.contents[object]
         if type(object) == "table" then
             local key = changed_key(object, before)
-            key = key == nil and changed_key(before, object) or key
+            if key == nil then
+                key = changed_key(before, object)
+            end
             if key ~= nil then
                 local text =
                     "the function writes to the captured table '%s' (key %s): %s, or keep a cache in a global"

@@ -68,10 +68,8 @@ end
 function Stream:__close(in_flight)
     plans.stop(self.call, true)
     local failure = conclude(self, false)
-    if failure and in_flight == nil then
-        error(failure, 0)
-    elseif failure then
-        errors.suppress(in_flight, failure)
+    if failure then
+        errors.raise_or_suppress(in_flight, failure)
     end
 end
 

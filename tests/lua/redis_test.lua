@@ -441,4 +441,16 @@ test.real("a second reader of one queue:results() is refused, and the first miss
     test.equal(values, { 2, 4, 6 })
 end)
 
+test.real("a finished queue that is deleted under its reader does not pass for read", function()
+    local queue = new_queue { 1, 2, 3 }
+    queue:work(double, 1)
+    -- Both use one connection, so the deletion lands between the reader's question and its read.
+    test.raises("closed", "was deleted", pool.all, {
+        queue:results(),
+        function()
+            queue:delete()
+        end,
+    })
+end)
+
 test.run()

@@ -98,13 +98,19 @@ function outcomes.reader(store)
     local blocking = store.client:for_blocking()
     local page, index, cursor, ended = {}, 0, "0", false
 
-    local function turn_page()
-        local progress = store:run "progress"
-        if progress[1] == "gone" then
+    ---@return boolean finished
+    ---@return string newest
+    local function ask_progress()
+        local state, newest = table.unpack((store:run "progress"))
+        if state == "gone" then
             store:raise_gone()
         end
-        local finished = progress[1] == "finished"
-        if finished and progress[2] == cursor then
+        return state == "finished", newest
+    end
+
+    local function turn_page()
+        local finished, newest = ask_progress()
+        if finished and newest == cursor then
             return true
         end
         local block, batch = Store.BLOCK_MILLISECONDS, Store.BATCH
@@ -112,7 +118,8 @@ function outcomes.reader(store)
             blocking:call { "XREAD", "BLOCK", block, "COUNT", batch, "STREAMS", store.results, cursor }
         page, index = read and read[1][2] or {}, 0
         cursor = read and page[#page][1] or cursor
-        return finished and not read
+        -- Nothing to read means that the rest was trimmed, unless the queue has just been deleted.
+        return finished and not read and (ask_progress())
     end
 
     local function close()

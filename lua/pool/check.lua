@@ -88,6 +88,17 @@ function check.one_of(...)
     end
 end
 
+---A number as text for another program. tostring would lose digits, and write 2.0 for a count.
+---@param number number
+---@return string
+function check.numeral(number)
+    if math.type(number) == "integer" then
+        return tostring(number)
+    end
+    local short = ("%.15g"):format(number)
+    return ((tonumber(short) == number and short or ("%.17g"):format(number)):gsub(",", "."))
+end
+
 ---The option `ok`: a boolean, or a list of the codes that are no failure, which becomes a set.
 ---@param least integer
 ---@param one string what a code is called

@@ -31,7 +31,7 @@ local DEFAULT_MAX_OUTPUT, TAIL_BYTES = 64 << 20, 1000
 
 ---@type pool.Check
 local function check_word(value, what)
-    return math.type(value) and tostring(value) or check.c_string(value, what)
+    return math.type(value) and check.numeral(value) or check.c_string(value, what)
 end
 
 ---@param list any

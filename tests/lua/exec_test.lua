@@ -224,4 +224,12 @@ test.real("a timeout inside a function of each line is not blamed on the command
     raises("timeout", "sleep timed out after 0.01 s", pool.exec, { "sleep", "300" }, { timeout = 0.01 })
 end)
 
+test.real("a number reaches the child with all its digits", function()
+    local options = { args = { 4 / 2, 0.1, 2 ^ 53, math.mininteger }, env = { AT = 1700000000.12345 } }
+    equal(
+        pool.sh('echo "$@" "$AT"', options).stdout,
+        "2 0.1 9007199254740992 -9223372036854775808 1700000000.12345\n"
+    )
+end)
+
 test.run()

@@ -48,13 +48,12 @@ local check_size = check.integer(0, true)
 ---@param what string
 ---@return string
 local function text_of(value, what)
-    if type(value) == "string" or type(value) == "boolean" or math.type(value) == "integer" then
+    if type(value) == "string" or type(value) == "boolean" then
         return tostring(value)
     elseif type(value) ~= "number" or value ~= value or math.abs(value) == math.huge then
         errors.bad_value(what, "a string, a finite number or a boolean", value)
     end
-    local short = ("%.15g"):format(value) -- tostring would lose digits, and write 2.0 for a page number
-    return ((tonumber(short) == value and short or ("%.17g"):format(value)):gsub(",", "."))
+    return check.numeral(value)
 end
 
 ---In the order of their names, so that equal options make equal requests.

@@ -18,6 +18,7 @@ local source = require "pool.source"
 ---@field conclude? fun(completed: boolean) for the caller to call, once the crew has ended
 ---@field watch? pool.Watch
 ---@field on_start? fun() lets a pool wrap the sink, once there is one
+---@field room? pool.WaitQueue where a stream waits to pull; its bound follows its pool's limit
 ---@field admitted? fun(pull: function): function wraps the source outside every wait for a start
 
 local plans = {}

@@ -172,6 +172,11 @@ function Pool:resize(limit)
         require("pool.threads.caller").check_limit(limit, "pool:resize: limit")
     end
     self.shop.slots:resize(limit)
+    for _, call in ipairs(self.shop.calls:values()) do
+        if call.room then
+            call.room:wake()
+        end
+    end
     self.shop:note_change()
 end
 

@@ -109,6 +109,7 @@ local function limit_pulls(stream, positions)
     call.source.window = math.tointeger(window())
     function call.source.keep_window(pull)
         local pulled, read, room = 0, 0, core.queue()
+        call.room = room
         function stream.after_read()
             read = read + 1
             room:wake()
@@ -120,6 +121,14 @@ local function limit_pulls(stream, positions)
             local item, key = pull()
             pulled = pulled + 1
             if positions and item ~= nil then
+                if positions[key] then
+                    errors.raise(
+                        "usage",
+                        "%s: the source gave the key %s twice",
+                        call.label,
+                        errors.show(key)
+                    )
+                end
                 positions[key] = pulled
             end
             return item, key

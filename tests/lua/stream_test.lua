@@ -141,4 +141,24 @@ test.simulated("close cancels what still runs, and may be repeated", function()
     end
 end)
 
+test.simulated("a pool's stream that has filled its bound grows with the pool at once", function()
+    local workers <close> = pool.new(1)
+    local stream <close> = workers:stream({ 10, 10, 10 }, pool.sleep, { buffer = 0 })
+    pool.sleep(1)
+    workers:resize(3)
+    test.equal({ stream().started, stream().started, stream().started }, { 0, 1, 1 })
+end)
+
+test.simulated("an ordered stream refuses a key that comes again while its item is under way", function()
+    local repeating = setmetatable({}, {
+        __pairs = function()
+            return function()
+                return "same", 1
+            end
+        end,
+    })
+    local stream <close> = pool.stream(repeating, pool.sleep, { ordered = true })
+    test.raises("usage", 'the key "same" twice', stream)
+end)
+
 test.run()

@@ -67,9 +67,11 @@ static int descriptor_number(lua_State *L) {
     return 1;
 }
 
-/* Ends a socket's traffic, which wakes whoever waits for it. */
+/* Wakes whoever waits for it. Ending a socket's traffic does that without a search. */
 static int descriptor_shut(lua_State *L) {
-    shutdown(check_open(L)->fd, SHUT_RDWR);
+    const lp_descriptor *self = check_open(L);
+    if (self->blocking || shutdown(self->fd, SHUT_RDWR) != 0)
+        lp_poll_wake(lp_engine_of(L), self->fd);
     return 0;
 }
 

@@ -13,5 +13,7 @@ typedef struct {
 lp_descriptor *lp_descriptor_push(lua_State *L);
 /* poll(fd, "r" | "w", name): waits until it is ready, or has failed (poll.c). */
 int lp_poll(lua_State *L);
+/* Ends each such wait for `fd`, as if it were ready. */
+void lp_poll_wake(lp_engine *engine, int fd);
 
 #endif

@@ -14,7 +14,7 @@ typedef struct {
     lp_resource resource;
     lp_engine *engine;
     lp_fiber *waiter;
-    int set;
+    int fd, set;
 } watch;
 
 static void closed(uv_handle_t *handle) {
@@ -43,12 +43,21 @@ static void ready(uv_poll_t *handle, int status, int events) {
     stop(self->engine, self);
 }
 
-static int start(watch *self, int fd, bool writing) {
+void lp_poll_wake(lp_engine *engine, int fd) {
+    for (lp_link *link = engine->resources.next, *next; link != &engine->resources; link = next) {
+        next = link->next;
+        lp_resource *resource = LP_CONTAINER(link, lp_resource, link);
+        if (resource->abandon == abandon && LP_CONTAINER(resource, watch, resource)->fd == fd)
+            ready(&LP_CONTAINER(resource, watch, resource)->poll, 0, 0);
+    }
+}
+
+static int start(watch *self, bool writing) {
     self->set = epoll_create1(EPOLL_CLOEXEC);
     if (self->set < 0)
         return -errno;
     struct epoll_event event = {.events = writing ? EPOLLOUT : EPOLLIN};
-    int code = epoll_ctl(self->set, EPOLL_CTL_ADD, fd, &event) == 0 ? 0 : -errno;
+    int code = epoll_ctl(self->set, EPOLL_CTL_ADD, self->fd, &event) == 0 ? 0 : -errno;
     code = code ? code : uv_poll_init(self->engine->loop, &self->poll, self->set);
     if (code != 0)
         close(self->set);
@@ -71,8 +80,8 @@ int lp_poll(lua_State *L) {
     watch *self = lp_alloc(engine->profile.heap, sizeof *self);
     if (!self)
         return lp_raise_out_of_memory(L);
-    *self = (watch){.engine = engine, .waiter = fiber, .resource.abandon = abandon};
-    int code = now.revents & POLLNVAL ? UV_EBADF : start(self, fd, writing);
+    *self = (watch){.engine = engine, .waiter = fiber, .fd = fd, .resource.abandon = abandon};
+    int code = now.revents & POLLNVAL ? UV_EBADF : start(self, writing);
     if (code != 0) {
         lp_free(self);
         lp_io_error_push(L, code, "%s: cannot wait for descriptor %d", named->name, fd);

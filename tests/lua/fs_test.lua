@@ -133,6 +133,23 @@ test.real("a FIFO waits for its writer without holding up others, and can be can
     test.equal(results[1], { "A", "B" })
 end)
 
+test.real("closing the lines of a FIFO wakes their reader", function()
+    local fifo = test.folder() .. "/fifo"
+    pool.exec { "mkfifo", fifo }
+    local lines = fs.lines(fifo)
+    pool.timeout(10, pool.all, {
+        function()
+            test.raises("closed", "is closed", lines)
+        end,
+        function()
+            local _ <close> = lines
+            repeat
+                pool.sleep(0.001)
+            until pool.dump():find(fifo, 1, true)
+        end,
+    })
+end)
+
 test.real("stdin may be a pipe, a file or nothing, and stays blocking", function()
     local code = [[for line in require("pool.fs").lines "-" do io.write(line, "|") end]]
     local function run(script)

@@ -176,6 +176,9 @@ test.real("a write that would be lost is an error that names the variable", func
     test.raises("usage", "captured table 'out' (key 1)", on_a_thread, function(item)
         out[item] = true
     end)
+    test.raises("usage", "metatable of the captured table 'out'", on_a_thread, function()
+        setmetatable(out, {})
+    end)
     local flags = { [false] = 1 }
     test.raises("usage", "captured table 'flags' (key false)", on_a_thread, function()
         rawset(flags, false, nil)

@@ -9,6 +9,7 @@ local next, type, rawequal, rawget = next, type, rawequal, rawget
 ---@field size integer how many variables and fields it holds
 ---@field private objects (function|table)[]
 ---@field private contents table<function|table, table> as they were
+---@field private metatables table<table, any> likewise
 ---@field private holders table<function|table, string> the captured variable through which each is reached
 local Snapshot = {}
 Snapshot.__index = Snapshot
@@ -16,7 +17,7 @@ Snapshot.__index = Snapshot
 ---@param functions function[]
 ---@return pool.Snapshot
 function Snapshot.new(functions)
-    local objects, contents, holders, size = {}, {}, {}, 0
+    local objects, contents, metatables, holders, size = {}, {}, {}, {}, 0
     local function add(value, holder)
         local kind = type(value)
         if (kind == "table" or kind == "function") and not holders[value] and not known[value] then
@@ -35,7 +36,8 @@ function Snapshot.new(functions)
                 add(key, holders[object])
                 add(value, holders[object])
             end
-            add(getmetatable(object), holders[object])
+            metatables[object] = getmetatable(object)
+            add(metatables[object], holders[object])
         else
             for index = 1, math.maxinteger do
                 local name, value = upvalue(object, index)
@@ -47,7 +49,9 @@ function Snapshot.new(functions)
             end
         end
     end
-    return setmetatable({ objects = objects, contents = contents, holders = holders, size = size }, Snapshot)
+    local snapshot =
+        { objects = objects, contents = contents, metatables = metatables, holders = holders, size = size }
+    return setmetatable(snapshot, Snapshot)
 end
 
 ---@param a any
@@ -83,6 +87,9 @@ function Snapshot:find_change()
                 local text =
                     "the function writes to the captured table '%s' (key %s): %s, or keep a cache in a global"
                 return errors.new("usage", text:format(self.holders[object], errors.show(key), FIX))
+            elseif differ(getmetatable(object), self.metatables[object]) then
+                local text = "the function sets the metatable of the captured table '%s': %s"
+                return errors.new("usage", text:format(self.holders[object], FIX))
             end
         else
             for index = 1, math.maxinteger do

@@ -73,16 +73,20 @@ local function is_worth_retrying(policy, err)
 end
 
 ---@param err pool.Error
----@return integer? nanoseconds
+---@return integer nanoseconds
 local function retry_after(err)
-    return err.retry_after and check.duration(err.retry_after, "an error's retry_after") or nil
+    return check.duration(err.retry_after, "an error's retry_after")
 end
 
 ---@param policy pool.RetryPolicy
 ---@param err pool.Error
 ---@param failed integer attempts so far
+---@param flow pool.Flow? is held back by a `retry_after`, even after the last attempt
 ---@return integer? nanoseconds nil if there is to be no further attempt
-local function delay_after(policy, err, failed)
+local function delay_after(policy, err, failed, flow)
+    if flow and err.retry_after then
+        flow:hold(retry_after(err))
+    end
     if failed >= policy.attempts or not is_worth_retrying(policy, err) then
         return nil
     end
@@ -100,9 +104,10 @@ end
 ---@param policy pool.RetryPolicy
 ---@param err pool.Error
 ---@param failed integer
+---@param flow pool.Flow?
 ---@return boolean
-local function back_off(policy, err, failed)
-    local ok, delay = xpcall(delay_after, errors.adopt, policy, err, failed)
+local function back_off(policy, err, failed, flow)
+    local ok, delay = xpcall(delay_after, errors.adopt, policy, err, failed, flow)
     if not ok then
         errors.suppress(delay, err)
         error(delay, 0)
@@ -122,11 +127,7 @@ end
 function retry.wrap(fn, policy, timeout, flow, watch)
     local try = watch and watch.attempt or attempt
     local function wait_to_retry(_, err, failed)
-        local hold = retry_after(err)
-        if hold then
-            flow:hold(hold)
-        end
-        if not back_off(policy, err, failed) then
+        if not back_off(policy, err, failed, flow) then
             return false
         end
         flow:wait_to_retry()

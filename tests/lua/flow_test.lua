@@ -245,4 +245,16 @@ test.simulated("pool.retry without its count says what comes first", function()
     test.raises("usage", "the number of retries comes first", pool.retry, print)
 end)
 
+test.simulated("a wrong retry_after does not hide the failure that carries it", function()
+    local function fail()
+        error { message = "busy", retry_after = "soon" }
+    end
+    for _, err in ipairs {
+        raises("usage", "retry_after", pool.map, { 1 }, fail, { retry = 1 }),
+        raises("usage", "retry_after", pool.retry, 1, fail),
+    } do
+        equal(err.suppressed[1].message, "busy")
+    end
+end)
+
 test.run()

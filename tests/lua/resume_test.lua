@@ -484,4 +484,21 @@ test.real("wrong options are refused", function()
     raises("usage", "give it to the pool's map", pool.new, { resume = "run.db" })
 end)
 
+test.real("items that share a key never get each other's records", function()
+    local options, items = kept(nil, { on_error = "drain" }), { "b", "a" }
+    local repeating = setmetatable({}, {
+        __pairs = function()
+            return function()
+                return items[1] and "same", table.remove(items)
+            end
+        end,
+    })
+    local function shout(item)
+        pool.sleep(0)
+        return item:upper()
+    end
+    raises("usage", 'the key "same" twice', pool.map, repeating, shout, options)
+    equal(pool.map({ "a", "b" }, shout, options), { "A", "B" })
+end)
+
 test.run()

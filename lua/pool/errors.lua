@@ -238,12 +238,30 @@ end
 
 local MOST_EXPLAINED = 10
 
+---The error is a copy of one in its list: the first, unless a source or a cleanup failed later.
+---@param err pool.Error
+---@return pool.Error[]
+local function other_failures(err)
+    local others = err.errors and table.move(err.errors, 1, #err.errors, 1, {}) or {}
+    local own = 1
+    for index, other in ipairs(others) do
+        if rawequal(other.key, err.key) and other.message == err.message then
+            own = index
+            break
+        end
+    end
+    if others[own] then
+        table.remove(others, own)
+    end
+    return others
+end
+
 ---All that a person needs to know of an error that nobody handled.
 ---@param err pool.Error
 ---@return string
 function errors.explain(err)
     local lines = { headline(err), err.traceback ~= "stack traceback:" and err.traceback or nil }
-    local others = err.errors and table.move(err.errors, 2, #err.errors, 1, {}) or {}
+    local others = other_failures(err)
     local unlisted = (err.failed or 1) - 1
     for index, other in ipairs(table.move(others, 1, MOST_EXPLAINED, 1, {})) do
         lines[#lines + 1] = (index == 1 and "also failed:\n\t" or "\t") .. tostring(other)

@@ -113,4 +113,15 @@ test.simulated("send with a dot is told so", function()
     test.raises("usage", "with a colon", pool.channel(1).send, "value")
 end)
 
+test.simulated("a cancelled read of chunks loses no item, and does not end them", function()
+    local channel = pool.channel(9)
+    local chunks = pool.chunks(channel, 2)
+    channel:send "a"
+    test.raises("timeout", "", pool.timeout, 1, chunks)
+    channel:send "b"
+    channel:send "c"
+    channel:close()
+    test.equal({ chunks(), chunks(), chunks() }, { { "a", "b" }, { "c" } })
+end)
+
 test.run()

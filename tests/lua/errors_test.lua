@@ -157,4 +157,36 @@ test.simulated("defer keeps the error in flight, and adds its own", function()
     contains(err.suppressed[1], "second")
 end)
 
+test.real("the report of an error that was not the first lists each failure once", function()
+    local code = [[
+        local pool = require "pool"
+        local items = pool.wrap(function()
+            coroutine.yield "one"
+            coroutine.yield "two"
+            error("broken", 0)
+        end)
+        pool.settle(items, function(item) return nil, "bad" end, 1)]]
+    local report = test.luapool({ "-e", code }).stderr
+    contains(report, "luapool: broken\n")
+    equal(report:match "also failed:\n(.*)", '\titem 1 ("one"): bad\n\titem 2 ("two"): bad\n')
+end)
+
+test.simulated("chunks that are closed early raise the failure that they held back", function()
+    local function chunks()
+        local upstream = pool.stream({ 1, 2 }, function(item)
+            pool.sleep(item)
+            return item == 1 or error "upstream"
+        end)
+        return pool.chunks(upstream, 5)
+    end
+    local err = raises("failed", "downstream", pool.each, chunks(), function()
+        error "downstream"
+    end)
+    contains(err.errors[2], "upstream")
+    raises("failed", "upstream", function()
+        local early <close> = chunks()
+        equal(early(), { true })
+    end)
+end)
+
 test.run()

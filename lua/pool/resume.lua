@@ -124,23 +124,28 @@ local function skip_recorded(state, pull)
     end
 end
 
----The latest call without a name that wholly succeeded.
----@type {path: string, task: string, place: string}?
+---@alias pool.UnnamedStep {path: string, name: string?, task: string, place: string}
+
+---The latest call without a name of its own that wholly succeeded.
+---@type pool.UnnamedStep?
 local last_unnamed
 
----Two steps without names are one call to the journal. Only a crash makes that matter, so it is a
----warning; but it must come before the crash.
+---Two steps without names, or with only their pool's, are one call to the journal. Without `keep`, only
+---a crash makes that matter, so it is a warning; but it must come before the crash.
 ---@param call pool.Call
----@return {path: string, task: string, place: string}? step nil if it has a name
+---@return pool.UnnamedStep? step nil if it has a name
 local function check_unnamed(call)
     local options = call.settings.resume --[[@as pool.ResumeOptions]]
-    if options.name or call.name then
+    local pool_name = call.flow and call.flow.slots and call.flow.settings.name
+    if options.name or call.name ~= pool_name and call.name then
         return nil
     end
-    local step, last =
-        { path = options.path, task = ("%p"):format(call.task), place = core.position() }, last_unnamed
-    if last and last.path == step.path and last.task ~= step.task and last.place ~= step.place then
-        local text = "the calls at %s and %s share the journal %s, so after a crash one could get the "
+    local step =
+        { path = options.path, name = call.name, task = ("%p"):format(call.task), place = core.position() }
+    local last = last_unnamed
+    local shared = last and last.path == step.path and last.name == step.name
+    if last and shared and last.task ~= step.task and last.place ~= step.place then
+        local text = "the calls at %s and %s share the journal %s, so one could get the "
             .. "other's results; name each, as in resume = {path = ..., name = ...}"
         core.report(text:format(last.place, step.place, step.path))
     end
@@ -163,7 +168,7 @@ function resume.wrap_source(call)
         state.claim = nil -- a stream may be closed again
         if claim then
             local spent = whole and not call.settings.resume.keep or false
-            last_unnamed = spent and unnamed or last_unnamed
+            last_unnamed = whole and unnamed or last_unnamed
             claim:conclude(spent)
         end
     end

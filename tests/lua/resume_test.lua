@@ -12,7 +12,7 @@ end
 
 local function kept(path, more)
     more = more or {}
-    more.resume = { path = path or new_path(), keep = true }
+    more.resume = { path = path or new_path(), name = more.name or "", keep = true }
     return more
 end
 
@@ -351,6 +351,13 @@ test.real("two steps without names on one journal get a warning, and a repeated 
         warnings "pool.map({ 'a' }, string.upper, options)\npool.map({ 'a' }, string.len, options)",
         "the calls at stdin:2 and stdin:3 share the journal"
     )
+    local steps = "p:map({ 'a' }, string.upper, options)\np:map({ 'a' }, string.len, options)"
+    for _, setup in ipairs {
+        "local p = pool.new { name = 'shared' }\n",
+        "local p = pool.new(); options.resume = { path = ..., keep = true }\n",
+    } do
+        test.contains(warnings(setup .. steps), "the calls at stdin:3 and stdin:4 share the journal")
+    end
     equal(warnings "for _ = 1, 2 do pool.map({ 'a' }, function() end, options) end", "")
     equal(warnings "pool.map({ 'a' }, string.len, options)\npool.map({ 'a' }, string.len, options)", "")
 end)

@@ -44,11 +44,12 @@ end
 
 --- Whether {} stands in the script of `sh -c`, where a line such as "a; rm b" would run as code.
 local function line_would_be_shell_code()
-    local in_shell, script_is_next = false, false
+    local in_shell, script_is_next, value_is_next = false, false, false
     for _, word in ipairs(template) do
-        if script_is_next and not word:find "^%-" then
+        if script_is_next and not value_is_next and not word:find "^[-+]" then
             return word:find("{}", 1, true) ~= nil
         end
+        value_is_next = word:find "^[-+]%a*[oO]%a*$" ~= nil -- as in -o pipefail
         script_is_next = script_is_next or in_shell and word:find "^%-%a*c%a*$" ~= nil
         in_shell = in_shell or SHELLS[word:match "[^/]*$"]
     end

@@ -97,6 +97,19 @@ test.real("parallel runs every job, lists the failures and exits 1", function()
     test.contains(run("parallel", { "no-such-program" }, "x\n").stderr, "x: cannot run no-such-program")
 end)
 
+test.real("parallel finds a shell's script behind options that follow -c", function()
+    for _, words in ipairs {
+        { "bash", "-ceo", "pipefail", "echo {}" },
+        { "bash", "-c", "-o", "pipefail", "echo {}" },
+        { "sh", "-c", "+e", "echo {}" },
+    } do
+        local result = test.luapool({ "scripts/parallel.lua", table.unpack(words) }, { stdin = "a\n" })
+        test.equal({ result.code, result.stdout }, { 2, "" })
+        test.contains(result.stderr, "would run each line as code")
+    end
+    test.equal(output_of("parallel", { "bash", "-ceo", "pipefail", 'echo "$1"', "sh", "{}" }, "a\n"), "a\n")
+end)
+
 test.real("parallel halts, retries and times out when asked to", function()
     local halted = run("parallel", { "-j1", "--halt", "sh", "-c", 'echo "$1"; exit "$1"', "sh" }, "0\n1\n0\n")
     test.equal({ halted.code, halted.stdout }, { 1, "0\n1\n" })

@@ -3,13 +3,14 @@
  * Lua holds the engine through a box, whose finalizer closes it. The engine itself lives on until
  * the last libuv callback that needs it has run, which on a host's loop is after lua_close. */
 #include "engine.h"
+#include "closing.h"
 #include "fds.h"
 
 #include <unistd.h>
 
 #define BOX "luapool.engine"
 /* The box's user values. Old functions hold the box, and with it the fibers that they point to. */
-enum { SCRATCH = 1, ANCHORS };
+enum { SCRATCH = 1, ANCHORS, HERALD };
 enum { LOOP_DESCRIPTORS = 4 };
 
 void lp_engine_push_box(lua_State *L) {
@@ -134,16 +135,49 @@ static int close_root(lua_State *L) {
     return 0;
 }
 
+/* Where the engine may still drive, tasks that were left running get to clean up. */
+static void wind_up(lua_State *L, const lp_engine *engine) {
+    if (engine->outside.base.owner != LUA_NOREF && !engine->hosted && !engine->driving) {
+        lua_pushcfunction(L, close_root);
+        lua_pcall(L, 0, 0, 0);
+    }
+}
+
+/* The box holds the newest herald, so only lua_close finalizes that one. */
+static int herald_collected(lua_State *L) {
+    lp_engine *engine = lp_engine_find(L);
+    lp_engine_push_box(L);
+    lua_getiuservalue(L, -1, HERALD);
+    if (engine && lua_rawequal(L, 1, -1)) {
+        engine->closing = true;
+        wind_up(L, engine);
+        engine->closing = false;
+    }
+    return 0;
+}
+
+/* Upvalue 1 is the heralds' metatable. */
+static int renew_herald(lua_State *L) {
+    lp_engine_push_box(L);
+    lua_newuserdatauv(L, 0, 0);
+    lua_pushvalue(L, lua_upvalueindex(1));
+    lua_setmetatable(L, -2);
+    lua_setiuservalue(L, -2, HERALD);
+    return 0;
+}
+
+static void push_finalizing_metatable(lua_State *L, lua_CFunction finalizer) {
+    lua_createtable(L, 0, 1);
+    lua_pushcfunction(L, finalizer);
+    lua_setfield(L, -2, "__gc");
+}
+
 static int box_collected(lua_State *L) {
     lp_engine **box = lua_touserdata(L, 1), *engine = *box;
     if (!engine)
         return 0;
     engine->closing = true;
-    /* Where the engine may still drive, tasks that were left running get to clean up. */
-    if (engine->outside.base.owner != LUA_NOREF && !engine->hosted && !engine->driving) {
-        lua_pushcfunction(L, close_root);
-        lua_pcall(L, 0, 0, 0);
-    }
+    wind_up(L, engine);
     *box = NULL;
     luaL_unref(L, LUA_REGISTRYINDEX, engine->anchors);
     abandon(engine);
@@ -191,13 +225,14 @@ static int open_loop(lp_engine *engine, uv_loop_t *host_loop) {
 
 lp_engine *lp_engine_new(lua_State *L, const lp_profile *profile, uv_loop_t *host_loop) {
     /* All that can raise comes first, while there is nothing to leak. */
-    lp_engine **box = lua_newuserdatauv(L, sizeof *box, ANCHORS); /* NOLINT(bugprone-sizeof-expression) */
+    push_finalizing_metatable(L, herald_collected);
+    lua_pushcclosure(L, renew_herald, 1);
+    lua_setfield(L, LUA_REGISTRYINDEX, LP_OUTLAST_TASKS);
+    lp_engine **box = lua_newuserdatauv(L, sizeof *box, HERALD); /* NOLINT(bugprone-sizeof-expression) */
     *box = NULL;
     lua_State *scratch = lua_newthread(L);
     lua_setiuservalue(L, -2, SCRATCH);
-    lua_createtable(L, 0, 1);
-    lua_pushcfunction(L, box_collected);
-    lua_setfield(L, -2, "__gc");
+    push_finalizing_metatable(L, box_collected);
     lua_setmetatable(L, -2);
     lua_pushvalue(L, -1);
     lua_setfield(L, LUA_REGISTRYINDEX, BOX);

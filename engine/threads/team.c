@@ -1,6 +1,7 @@
 /* The caller's side of a team: the module "pool.native.teams", described in lua/types/teams.lua. */
 #include "team.h"
 
+#include "core/closing.h"
 #include "core/crew.h"
 
 /* Waking a thread costs more than a small item, so small items are handed over in batches. */
@@ -63,6 +64,8 @@ static void item_start(lua_State *L, void *data, luapool_token *token, void *con
     item->attempt = fiber->attempt;
     item->timed = crew->timed;
     item->function = ((lp_parcel *)lua_touserdata(L, FUNCTION))->contents;
+    if (!item->function) /* lua_close has finalized it */
+        lp_raise(L, "closed", "the Lua state is closing, so a thread cannot be given this function again");
     item->function->references++;
     lp_token_always_finish(token);
 
@@ -194,6 +197,7 @@ static int join_finish(lua_State *L, void *data) {
 static int team_new(lua_State *L) {
     lp_engine *engine = lp_engine_of(L);
     lp_team **box = lp_instance_new(L, sizeof(void *), 0);
+    lp_outlast_tasks(L);
     lp_team *team = *box = lp_alloc(engine->profile.heap, sizeof *team);
     if (!team)
         return lp_raise_out_of_memory(L);

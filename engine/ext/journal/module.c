@@ -2,6 +2,7 @@
  *
  * A file is a userdata. It and a query's strings are arguments of the call that waits, so they last
  * for as long as a thread works on them. */
+#include "core/closing.h"
 #include "core/reason.h"
 #include "core/sigblock.h"
 #include "journal.h"
@@ -36,6 +37,7 @@ static int file_new(lua_State *L) {
         return raise_problem(L, path, &problem);
     }
     luaL_setmetatable(L, FILE_CLASS);
+    lp_outlast_tasks(L);
     lua_pushstring(L, journal->path);
     return 2;
 }

@@ -197,6 +197,37 @@ test.real("a pool.defer that lacks <close> is reported", function()
     end
 end)
 
+test.real("work that is open when the state closes still has its threads and its journal", function()
+    local journal = ("%q"):format(test.folder() .. "/run.db")
+    for _, code in ipairs {
+        "P = pool.new { threads = true }",
+        "P = pool.new { threads = true }; P:run(math.abs, 1)",
+        "S = pool.stream(pool.range(100), math.abs, { threads = true }); S()",
+        "S = pool.stream(pool.range(100), math.abs, { resume = " .. journal .. " }); S()",
+    } do
+        for _, program in ipairs { test.command, test.stock_lua } do
+            local result = run(code .. "; os.exit(0, true)", program)
+            equal({ code, result.code, result.stderr }, { code, 0, "" })
+        end
+    end
+end)
+
+test.real("cleanup that sends a function to a thread again as the state closes is told so", function()
+    local result = run(
+        [[
+        local threaded, plain = pool.new { threads = true }, pool.new()
+        threaded:run(math.abs, 1)
+        plain:submit(function()
+            pcall(pool.sleep, math.huge)
+            local _, err = pcall(pool.shield, threaded.run, threaded, math.abs, 1)
+            print(err.kind)
+        end)
+        pool.sleep(0)]],
+        test.stock_lua
+    )
+    equal({ result.code, result.stdout }, { 0, "closed\n" })
+end)
+
 test.real("a script in UTF-16 is named as such", function()
     local result = test.luapool { test.write(test.folder() .. "/wide.lua", "\xFF\xFEx\0=\0001\0") }
     equal(result.code, 1)

@@ -4,9 +4,9 @@ struct lp_helpers {
     uv_mutex_t mutex;
     uv_cond_t news, left;
     lp_link queue;
-    int queued, idle, count;
+    int queued, idle, count, capacity;
     int dismissals; /* threads that have yet to leave */
-    uv_thread_t threads[];
+    uv_thread_t *threads;
 };
 
 /* Moves the calling thread to just past the end of the list, where it is joined. */
@@ -43,7 +43,15 @@ static void serve(void *data) {
 }
 
 /* The process's signals are not for idle threads, nor for blocking work. */
-static int add_thread(lp_helpers *helpers) {
+static int add_thread(lp_heap *heap, lp_helpers *helpers) {
+    if (helpers->count == helpers->capacity) {
+        int capacity = helpers->capacity + LP_MOST_BLOCKING_THREADS;
+        uv_thread_t *threads = lp_realloc(heap, helpers->threads, capacity * sizeof *threads);
+        if (!threads)
+            return UV_ENOMEM;
+        helpers->threads = threads;
+        helpers->capacity = capacity;
+    }
     sigset_t all, before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
@@ -55,10 +63,9 @@ static int add_thread(lp_helpers *helpers) {
 }
 
 static int try_submit(lp_engine *engine, lp_helper_set set, lp_errand *errand) {
-    int most = set == LP_FOR_LUA ? LP_MOST_LUA_THREADS : LP_MOST_BLOCKING_THREADS;
     lp_helpers *helpers = engine->helpers[set];
     if (!helpers) {
-        helpers = lp_alloc(engine->profile.heap, sizeof *helpers + most * sizeof(uv_thread_t));
+        helpers = lp_alloc(engine->profile.heap, sizeof *helpers);
         if (!helpers)
             return UV_ENOMEM;
         uv_mutex_init(&helpers->mutex);
@@ -68,8 +75,9 @@ static int try_submit(lp_engine *engine, lp_helper_set set, lp_errand *errand) {
         engine->helpers[set] = helpers;
     }
     uv_mutex_lock(&helpers->mutex);
-    int code = helpers->idle <= helpers->queued && helpers->count < most ? add_thread(helpers) : 0;
-    /* A Lua thread is busy for a whole call, which may itself be waiting for this one. */
+    /* A Lua thread is busy for a whole call or pool, which may itself be waiting for this one. */
+    bool may_add = set == LP_FOR_LUA || helpers->count < LP_MOST_BLOCKING_THREADS;
+    int code = helpers->idle <= helpers->queued && may_add ? add_thread(engine->profile.heap, helpers) : 0;
     if (code == 0 || (set == LP_FOR_BLOCKING && helpers->count > 0)) {
         code = 0;
         lp_list_append(&helpers->queue, &errand->link);
@@ -125,6 +133,7 @@ void lp_helpers_join(lp_engine *engine) {
         uv_cond_destroy(&helpers->news);
         uv_cond_destroy(&helpers->left);
         uv_mutex_destroy(&helpers->mutex);
+        lp_free(helpers->threads);
         lp_free(helpers);
         engine->helpers[set] = NULL;
     }

@@ -11,7 +11,7 @@ typedef struct lp_errand {
     void (*run)(struct lp_errand *errand); /* on a helper, with every signal blocked */
 } lp_errand;
 
-/* Returns 0, or a negative code if there is no thread to run it. Beyond the set's bound it queues. */
+/* Returns 0, or a negative code if there is no thread to run it. Only blocking work waits for one. */
 int lp_helpers_submit(lp_engine *engine, lp_helper_set set, lp_errand *errand);
 /* Takes back an errand; false if it has started. */
 bool lp_helpers_withdraw(lp_engine *engine, lp_helper_set set, lp_errand *errand);
@@ -20,6 +20,6 @@ bool lp_helpers_shed(lp_engine *engine);
 /* Waits for the errands that were not withdrawn, and ends the threads. */
 void lp_helpers_join(lp_engine *engine);
 
-enum { LP_MOST_BLOCKING_THREADS = 64, LP_MOST_LUA_THREADS = 512 };
+enum { LP_MOST_BLOCKING_THREADS = 64 };
 
 #endif

@@ -6,7 +6,7 @@
 
 /* Waking a thread costs more than a small item, so small items are handed over in batches. */
 #define LONGEST_BATCHING (LP_MILLISECOND / 4)
-enum { MOST_BYTES_AHEAD = 16 << 20 };
+enum { MOST_BYTES_AHEAD = 16 << 20, MOST_RUNNERS = 512 };
 enum { TEAM = 1, NAMING, FUNCTION, ITEM };
 
 void lp_team_release(lp_team *team) {
@@ -241,7 +241,7 @@ int lp_open_teams(lua_State *L) {
     lua_setfield(L, -2, "run");
     lp_function_push(L, &join, NULL);
     lua_setfield(L, -2, "join");
-    lua_pushinteger(L, LP_MOST_LUA_THREADS);
+    lua_pushinteger(L, MOST_RUNNERS);
     lua_setfield(L, -2, "MOST");
     return 1;
 }

@@ -228,6 +228,17 @@ test.real("cleanup that sends a function to a thread again as the state closes i
     equal({ result.code, result.stdout }, { 0, "closed\n" })
 end)
 
+test.real("pools that keep more threads than one call may have do not wait for each other", function()
+    local code = PRELUDE
+        .. [[
+        local ok, err = pcall(function()
+            for _ = 1, 513 do pool.new { threads = true }:run(math.abs, 1) end
+        end)
+        print(ok or err.kind == "io" or err.kind == "limit") -- a small system may refuse]]
+    local script = 'ulimit -n 4096; exec "$1" -e "$2"'
+    equal(pool.sh(script, { args = { test.command, code }, timeout = 100 }).stdout, "true\n")
+end)
+
 test.real("a script in UTF-16 is named as such", function()
     local result = test.luapool { test.write(test.folder() .. "/wide.lua", "\xFF\xFEx\0=\0001\0") }
     equal(result.code, 1)

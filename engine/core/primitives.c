@@ -1,6 +1,7 @@
 /* Puts the module "pool.core" together. Its few functions that need no engine are here. */
 #include "primitives.h"
 
+#include "closing.h"
 #include "cpus.h"
 #include "engine.h"
 
@@ -17,6 +18,11 @@ static int core_position(lua_State *L) {
 /* report(text) writes to stderr, also in a state that has no io library. */
 static int core_report(lua_State *L) {
     (void)fprintf(stderr, "luapool: %s\n", lua_tostring(L, 1));
+    return 0;
+}
+
+static int core_outlast_tasks(lua_State *L) {
+    lp_outlast_tasks(L);
     return 0;
 }
 
@@ -44,6 +50,7 @@ int lp_open_core(lua_State *L) {
         {"traceback", core_traceback},
         {"position", core_position},
         {"report", core_report},
+        {"outlast_tasks", core_outlast_tasks},
         {"extension", lp_loader_require_public},
         {"cpus", core_cpus},
         {"sequence_length", core_sequence_length},

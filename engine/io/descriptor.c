@@ -1,6 +1,7 @@
 /* The module "pool.native.descriptors"; lua/types/descriptors.lua describes it. */
 #include "descriptor.h"
 
+#include "core/closing.h"
 #include "core/sigblock.h"
 #include "io.h"
 
@@ -85,6 +86,7 @@ static int descriptor_close(lua_State *L) {
 
 static int descriptor_new(lua_State *L) {
     *(lp_descriptor *)lp_instance_new(L, sizeof(lp_descriptor), 0) = (lp_descriptor){.fd = -1};
+    lp_outlast_tasks(L);
     return 1;
 }
 

@@ -60,7 +60,9 @@ end
 ---@return table
 function control.defer(fn)
     check.callable(fn, "pool.defer: the cleanup")
-    return setmetatable({ fn = fn, position = core.position() }, Deferred)
+    local deferred = setmetatable({ fn = fn, position = core.position() }, Deferred)
+    core.outlast_tasks()
+    return deferred
 end
 
 ---@param ok boolean

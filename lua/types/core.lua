@@ -113,6 +113,7 @@
 ---@field traceback fun(): string
 ---@field position fun(): string
 ---@field report fun(text: string)
+---@field outlast_tasks fun() has a closing state end its tasks before it finalizes what was made so far
 ---@field sequence_length fun(t: table): integer?
 ---@field extension fun(name: string): any a public module, such as "pool.json"
 ---@field cpus fun(): integer

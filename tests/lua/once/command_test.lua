@@ -212,6 +212,23 @@ test.real("work that is open when the state closes still has its threads and its
     end
 end)
 
+test.real("a task that is running when the state closes can still use its file and its pool.defer", function()
+    local code = [[
+        P = pool.new()
+        P:submit(function()
+            local lines <close> = require("pool.fs").lines(%q)
+            lines()
+            local _ <close> = pool.defer(function()
+                print(lines(), lines())
+            end)
+            READY = true
+            pool.sleep(math.huge)
+        end)
+        repeat pool.sleep(0.001) until READY]]
+    local result = run(code:format(test.write(test.folder() .. "/lines", "a\nb\n")), test.stock_lua)
+    equal({ result.stdout, result.stderr:find "never ran" or false }, { "b\tnil\n", false })
+end)
+
 test.real("cleanup that sends a function to a thread again as the state closes is told so", function()
     local result = run(
         [[

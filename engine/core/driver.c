@@ -134,5 +134,8 @@ void lp_driver_step(lp_engine *engine, lp_time budget) {
                 break;
         }
     }
+    /* Even out of budget, the caller must not go to sleep on a deadlock or a virtual timer. */
+    while (lp_list_empty(&engine->ready) && skip_ahead(engine))
+        continue;
     engine->driving = false;
 }

@@ -201,6 +201,15 @@ TEST(a_foreign_loop_sleeps_on_the_descriptor_and_cannot_reenter) {
     assert_in_range(steps, 3, 30);
 }
 
+TEST(a_deadlock_is_found_although_the_step_that_led_to_it_overran) {
+    luapool_engine *engine = open_engine(CONFIG(0));
+    RUN(engine, "local pool = require 'pool'\n"
+                "local silent, later = pool.channel(), pool.now() + 0.003\n"
+                "repeat until pool.now() > later\n"
+                "assert(select(2, pcall(silent.recv, silent)).kind == 'deadlock')");
+    luapool_free(engine);
+}
+
 TEST(a_step_returns_although_work_is_left) {
     luapool_engine *engine = open_engine(CONFIG());
     ending end = {0};
@@ -353,6 +362,7 @@ int main(void) {
         cmocka_unit_test(a_token_stays_valid_after_cancellation),
         cmocka_unit_test(blocking_functions_run_side_by_side),
         cmocka_unit_test(a_foreign_loop_sleeps_on_the_descriptor_and_cannot_reenter),
+        cmocka_unit_test(a_deadlock_is_found_although_the_step_that_led_to_it_overran),
         cmocka_unit_test(a_step_returns_although_work_is_left),
         cmocka_unit_test(on_a_hosts_loop_only_jobs_wait_and_an_idle_engine_lets_it_end),
         cmocka_unit_test(a_hosts_state_outlives_its_engines),

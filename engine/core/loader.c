@@ -13,6 +13,7 @@
 #define LOADED "luapool.loaded"
 /* The loaded table also holds the loader's own state, under keys that no module name can be. */
 enum { BUILTINS = 1, ENVIRONMENT, PUBLIC_REQUIRE };
+enum { LOAD_TRIES = 8 };
 
 static void load_builtin(lua_State *L, int loaded, const char *name) {
     lua_rawgeti(L, loaded, BUILTINS);
@@ -66,11 +67,17 @@ static int require_builtin(lua_State *L) {
 
 int lp_loader_require_public(lua_State *L) {
     lua_getfield(L, LUA_REGISTRYINDEX, LOADED);
-    lua_rawgeti(L, -1, PUBLIC_REQUIRE);
-    lua_pushvalue(L, 1);
-    if (lua_pcall(L, 1, 1, 0) == LUA_OK)
-        return 1;
-    int code = lp_fds_check_spare(1); /* without one, Lua says that there is no such module */
+    int loaded = lua_gettop(L), code = 0;
+    /* Without a descriptor, Lua says that there is no such module. Another thread may free one before
+     * the check, so a failure with one to spare is tried again. */
+    for (int tries = 0; tries < LOAD_TRIES && code == 0; tries++) {
+        lua_settop(L, loaded);
+        lua_rawgeti(L, loaded, PUBLIC_REQUIRE);
+        lua_pushvalue(L, 1);
+        if (lua_pcall(L, 1, 1, 0) == LUA_OK)
+            return 1;
+        code = lp_fds_check_spare(1);
+    }
     if (code != 0)
         lp_io_error_push(L, code, "cannot load %s", lua_tostring(L, 1));
     return lua_error(L);

@@ -118,6 +118,13 @@ lp_scope *lp_scope_for_children(const lp_engine *engine) {
     return crew && crew->puller == fiber && fiber->scope == &fiber->base ? &crew->scope : fiber->scope;
 }
 
+static bool boolean_field(lua_State *L, int table, const char *name) {
+    lua_getfield(L, table, name);
+    bool value = lua_toboolean(L, -1);
+    lua_pop(L, 1);
+    return value;
+}
+
 static lua_Integer integer_field(lua_State *L, int table, const char *name, lua_Integer otherwise) {
     lua_Integer value = lua_getfield(L, table, name) == LUA_TNUMBER && lua_isinteger(L, -1)
                             ? lua_tointeger(L, -1)
@@ -160,10 +167,10 @@ static int crew_new(lua_State *L) {
         .role = {.will_wait = worker_will_wait, .ended = worker_ended, .describe = worker_describe},
         .engine = engine,
         .limit = integer_field(L, PLAN, "limit", LUA_MAXINTEGER),
-        .direct = lp_field_is_set(L, PLAN, "direct"),
-        .timed = lp_field_is_set(L, PLAN, "timed"),
-        .streams = lp_field_is_set(L, PLAN, "streams"),
-        .ordered = lp_field_is_set(L, PLAN, "ordered"),
+        .direct = boolean_field(L, PLAN, "direct"),
+        .timed = boolean_field(L, PLAN, "timed"),
+        .streams = boolean_field(L, PLAN, "streams"),
+        .ordered = boolean_field(L, PLAN, "ordered"),
     };
     lp_scope_init(&crew->scope, NULL);
     lp_link_init(&crew->resting);

@@ -3,7 +3,6 @@
 #define LP_PRIMITIVES_H
 
 #include <lua.h>
-#include <stdbool.h>
 
 int lp_open_core(lua_State *L);
 
@@ -16,13 +15,6 @@ void lp_add_frame_functions(lua_State *L);
 void lp_add_generator_functions(lua_State *L);
 void lp_add_inbox_functions(lua_State *L);
 void lp_add_queue_functions(lua_State *L);
-
-static inline bool lp_field_is_set(lua_State *L, int table, const char *name) {
-    lua_getfield(L, table, name);
-    bool value = lua_toboolean(L, -1);
-    lua_pop(L, 1);
-    return value;
-}
 
 /* The continuation of a function that returns its whole stack after a call. */
 static inline int lp_return_stack(lua_State *L, int status, lua_KContext context) {

@@ -104,12 +104,7 @@ local function skip_recorded(state, pull)
             local found, result = state.records:take(id)
             if not found then
                 if state.ids[key] then -- one item's result would be recorded as the other's
-                    errors.raise(
-                        "usage",
-                        "%s: the source gave the key %s twice",
-                        call.label,
-                        errors.show(key)
-                    )
+                    source.refuse_repeated_key(call.label, key)
                 end
                 state.ids[key], state.unrecorded = id, state.unrecorded + 1
                 return item, key

@@ -46,6 +46,13 @@ function source.one_reader_at_a_time(name, step)
     end
 end
 
+---For the wrappers that tell items apart by their keys.
+---@param label string
+---@param key any
+function source.refuse_repeated_key(label, key)
+    errors.raise("usage", "%s: the source gave the key %s twice", label, errors.show(key))
+end
+
 local IPAIRS_STEP = ipairs {}
 
 ---@param value any

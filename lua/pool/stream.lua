@@ -122,12 +122,7 @@ local function limit_pulls(stream, positions)
             pulled = pulled + 1
             if positions and item ~= nil then
                 if positions[key] then
-                    errors.raise(
-                        "usage",
-                        "%s: the source gave the key %s twice",
-                        call.label,
-                        errors.show(key)
-                    )
+                    source.refuse_repeated_key(call.label, key)
                 end
                 positions[key] = pulled
             end
